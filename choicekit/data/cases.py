@@ -1,0 +1,189 @@
+"""What models need from data, whether there is one row per alternative or one row per observation."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.labels import Coded, encode, stable_hashes
+from choicekit.data.names import find
+from choicekit.data.numbers import to_numbers
+from choicekit.data.parts import Parts
+from choicekit.errors import ChoiceKitError
+
+
+def to_pandas(frame: Any) -> pd.DataFrame:
+    """A pandas frame that later edits to the original cannot reach."""
+    if not isinstance(frame, pd.DataFrame):
+        import narwhals
+
+        try:
+            frame = narwhals.from_native(frame, eager_only=True).to_pandas()
+        except TypeError as error:
+            raise ChoiceKitError(
+                f"Expected a pandas, Polars or Arrow table in local memory, not {type(frame).__name__}. "
+                "To load a file, use choicekit.read; collect a lazy frame first."
+            ) from error
+    if not len(frame):
+        raise ChoiceKitError("The data have no rows. Check the file or the filter that made them.")
+    return frame.copy(deep=False)
+
+
+class Cases(ABC):
+    """A table whose rows belong to cases, each of which is one choice.
+
+    The arrays `case_weight`, `case_units` and `members.codes` have an entry for each case.
+    """
+
+    table: pd.DataFrame
+    alternatives: list[Any]
+    nobs: int
+    alt: Any = None
+    choice: Any = None
+    count: Any = None
+    panel: Any = None
+    weight: Any = None
+    outside: Any = None
+    label_case: str = "raise"
+    remarks: tuple[str, ...] = ()
+    case_weight: Array | None = None
+    case_units: Array | None = None
+    members: Coded | None = None
+    _read: dict[tuple[str, Any], Any]
+
+    @property
+    @abstractmethod
+    def case_of_row(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def case_labels(self) -> pd.Index: ...
+
+    @abstractmethod
+    def describe_row(self, row: int) -> str:
+        """A row as an error message names it."""
+
+    @abstractmethod
+    def by_case(self, values: Array, what: str, remedy: str) -> Array:
+        """One value for each case, from values by row that must not vary within a case."""
+
+    @abstractmethod
+    def rebuilt(self, table: pd.DataFrame) -> Self:
+        """The same roles on another table."""
+
+    def offered_rows(self, outside: Any = None) -> Array | None:
+        """A mask of the rows that are on offer, less those of the outside option; None for all rows."""
+        return None
+
+    def missing_choices(self) -> dict[str, Array]:
+        """The rows whose outcome is missing, by column, where the model decides what becomes of them."""
+        return {}
+
+    def require_choices(self) -> None:
+        if not self.has_choices:
+            raise ChoiceKitError(
+                "These data do not say what was chosen, so they serve only for prediction. "
+                "Name the column with choice=, or with count= for units sold."
+            )
+
+    @property
+    def has_choices(self) -> bool:
+        return self.choice is not None or self.count is not None
+
+    @property
+    def parts(self) -> Parts[Self]:
+        return Parts([self])
+
+    def local(self, purpose: str) -> Self:
+        """These data, for work that cannot run on partitions."""
+        return self
+
+    def column_name(self, name: Any) -> Any:
+        return find(name, list(self.table.columns))
+
+    def column(self, name: Any) -> pd.Series:
+        return self.table[self.column_name(name)]
+
+    def numbers(self, name: Any) -> Array:
+        return self._cached("numbers", name, to_numbers)
+
+    def coded(self, name: Any) -> Coded:
+        return self._cached("coded", name, encode)
+
+    def _cached(self, kind: str, name: Any, read: Any) -> Any:
+        if (kind, name) not in self._read:
+            self._read[kind, name] = read(self.column(name))
+        return self._read[kind, name]
+
+    def with_values(self, columns: Mapping[Any, Any]) -> Self:
+        """The same cases with other values in columns that have no role."""
+        changed = copy.copy(self)
+        changed.table, changed._read = self.table.copy(deep=False), {}
+        for name, values in columns.items():
+            changed.table[name] = values
+        return changed
+
+    def subset(self, cases: Array) -> Self:
+        """The cases that a mask keeps."""
+        return self.rebuilt(self.table[cases[self.case_of_row]])
+
+    def without(self, find: Callable[["Cases"], Array | None]) -> tuple[Self, Array | None]:
+        """Less the cases that `find` masks in each part; and for local data, a mask of the rows that stay."""
+        cases = find(self)
+        return (self, None) if cases is None else (self.subset(~cases), ~cases[self.case_of_row])
+
+    def case_mass(self) -> Array:
+        """How much each case counts for: its sampling weight times the units sold in it."""
+        mass = np.ones(self.nobs) if self.case_weight is None else self.case_weight
+        return mass if self.case_units is None else mass * self.case_units
+
+    def groups(self, name: Any, role: str) -> Coded:
+        """A label for each case, from a column that must be complete and constant within cases."""
+        codes, labels = self.coded(name)
+        self.refuse_rows(codes < 0, f"The {role} column '{name}' has a missing value", "Fill it in or remove the case.")
+        remedy = "Each case belongs to one only. If case ids repeat, name both columns: case=[...]."
+        used, codes = np.unique(self.by_case(codes, f"The {role} column '{name}'", remedy), return_inverse=True)
+        return Coded(codes, labels[used])
+
+    def check_by_member(self, by_case: Array, what: str, remedy: str) -> None:
+        """Refuse values by case that vary within a panel member."""
+        if self.members is not None:
+            codes, labels = self.members
+            example = np.empty(len(labels), by_case.dtype)
+            example[codes] = by_case
+            if (varies := example[codes] != by_case).any():
+                raise ChoiceKitError(f"{what} varies within panel member {labels[codes[varies.argmax()]]}. {remedy}")
+
+    def person_keys(self, by_member: bool) -> Array:
+        """For each case, a hash of its panel member's id or of its own."""
+        if by_member and self.members is not None:
+            return stable_hashes(self.members.labels)[self.members.codes]
+        return stable_hashes(self.case_labels)
+
+    def refuse_rows(self, bad: Array, problem: str, remedy: str, offered_only: bool = True) -> None:
+        """Raise an error that names the first bad row, if there is one."""
+        offered = self.offered_rows() if offered_only else None
+        bad = bad if offered is None else bad & offered
+        if bad.any():
+            others = int(bad.sum()) - 1
+            more = f" (and in {others:,} more row{'s' * (others > 1)})" if others else ""
+            raise ChoiceKitError(f"{problem} in {self.describe_row(int(bad.argmax()))}{more}. {remedy}")
+
+    def _amounts(self, name: Any, role: str) -> Array:
+        values = self.numbers(name).astype(float)
+        problem = f"The {role} column '{name}' has a"
+        self.refuse_rows(~np.isfinite(values), f"{problem} missing or infinite value", "Fill it in or remove the case.")
+        self.refuse_rows(values < 0, f"{problem} negative value", f"A {role} must be zero or more.")
+        return values
+
+    def _read_panel_and_weight(self) -> None:
+        if self.panel is not None:
+            self.members = self.groups(self.panel, "panel")
+        if self.weight is not None:
+            remedy = "Give every row of a case the same weight. For units sold, use count= instead."
+            what = f"The weight column '{self.weight}'"
+            self.case_weight = self.by_case(self._amounts(self.weight, "weight"), what, remedy)

@@ -1,0 +1,312 @@
+"""Long choice data, validated."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data import history, outside, wide
+from choicekit.data.cases import Cases, to_pandas
+from choicekit.data.labels import check_spelling, is_text, merge_spellings
+from choicekit.data.names import positions
+from choicekit.data.sets import find_chosen, find_sets, more_cases
+from choicekit.errors import ChoiceKitError, check_option, listing
+
+LABEL_CASE_REMEDY = (
+    "Pass label_case='merge' if they mean the same thing, or label_case='keep' if they do not "
+    "(--label-case on the command line)."
+)
+
+
+class ChoiceData(Cases):
+    """Long choice data: one row for each case and alternative.
+
+    Rows may come in any order and choice sets may differ by case. The object is immutable; its methods
+    return new data.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        A pandas, Polars, Arrow or Dask table.
+    case : str or list of str
+        The column, or columns, that identify a choice occasion.
+    alt : str
+        The column that names the alternative.
+    choice : str, optional
+        What was chosen: 1 and 0, yes and no, true and false, or the chosen alternative's name on every row
+        of the case. With neither `choice` nor `count`, the data serve for prediction.
+    panel : str, optional
+        Who chose. Standard errors are then clustered by this column.
+    weight : str, optional
+        Sampling weights, constant within a case. They are rescaled to a mean of one.
+    available : str, optional
+        Whether the alternative was on offer. Other columns may be empty where it was not.
+    count : str, optional
+        Units sold, in place of `choice`, for aggregate data.
+    label_case : {"raise", "merge", "keep"}
+        What to do with labels that differ only by letter case or padding. "merge" writes each in its
+        commonest spelling, in every text column but the case id.
+
+    Attributes
+    ----------
+    alternatives : list
+        The labels of the alternatives that are ever on offer, in sorted or categorical order.
+    nobs : int
+        The number of cases.
+    credit : str or None
+        The origin of example data.
+    """
+
+    credit: str | None = None
+    case_ids_are_positions = False
+
+    def __new__(cls, frame: Any = None, *args: Any, **roles: Any) -> Self:
+        if cls is ChoiceData and hasattr(frame, "__dask_graph__"):
+            from choicekit.data.partitioned import PartitionedData
+
+            return object.__new__(PartitionedData)  # type: ignore[return-value]
+        return object.__new__(cls)
+
+    def __init__(
+        self,
+        frame: Any,
+        case: str | Sequence[str],
+        alt: str,
+        choice: str | None = None,
+        panel: str | None = None,
+        weight: str | None = None,
+        available: str | None = None,
+        count: str | None = None,
+        label_case: str = "raise",
+    ) -> None:
+        check_option("label_case", label_case, ["raise", "merge", "keep"])
+        if choice is not None and count is not None:
+            raise ChoiceKitError("Give choice= for single choices or count= for units sold, not both.")
+        self.table, self._read, self.label_case = self._table_from(frame), {}, label_case
+        self.case = [self.column_name(name) for name in (case if isinstance(case, list | tuple) else [case])]
+        self.alt = self.column_name(alt)
+        self.choice, self.panel, self.weight, self.available, self.count = (
+            None if name is None else self.column_name(name) for name in (choice, panel, weight, available, count)
+        )
+        if not self.case or self.alt in self.case:
+            raise ChoiceKitError("case= must name the choice occasion, in other columns than alt=.")
+        self._index()
+
+    _table_from = staticmethod(to_pandas)
+
+    def _index(self) -> None:
+        if self.label_case == "merge":
+            for name, column in self.table.items():
+                if name not in self.case and is_text(column):
+                    self.table[name] = merge_spellings(column)
+        for name in (self.alt, self.panel):
+            if self.label_case == "raise" and name is not None and is_text(self.column(name)):
+                check_spelling(name, self.coded(name).labels.tolist(), LABEL_CASE_REMEDY)
+        self.sets = find_sets(self)
+        self.alternatives, self.nobs = self.sets.alts.labels.tolist(), len(self.sets.sizes)
+        self._read_panel_and_weight()
+        self.outcome: Array | None = None
+        if self.choice is not None:
+            self.outcome = find_chosen(self)
+        elif self.count is not None:
+            self.outcome = self._amounts(self.count, "count")
+            self.case_units = self.sets.case_sums(self.outcome)
+            if self.sets.offered is not None:
+                problem = f"Column '{self.count}' shows sales of an alternative that is not available"
+                sold = (self.outcome > 0) & ~self.sets.offered
+                self.refuse_rows(sold, problem, "Correct one of the two columns.", offered_only=False)
+
+    @classmethod
+    def from_wide(
+        cls,
+        frame: Any,
+        choice: str | None = None,
+        case: str | Sequence[str] | None = None,
+        panel: str | None = None,
+        weight: str | None = None,
+        available: str | None = None,
+        count: str | None = None,
+        alternatives: Sequence[Any] | None = None,
+        label_case: str = "raise",
+    ) -> "ChoiceData":
+        """Make long data from a table with one row for each case.
+
+        Columns such as ``price.A``, ``price_A``, ``A_price`` or ``price1`` become one column, ``price``.
+        The others are repeated on each row of their case. A number that only some alternatives have is 0 for
+        the rest, which leaves it out of their utility.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            A pandas, Polars or Arrow table.
+        choice : str, optional
+            The column that names the chosen alternative, or the shared name of 0/1 columns such as ``chose_A``.
+        case : str or list of str, optional
+            The id of a row. By default rows are numbered from 1, in a new column ``case``.
+        available, count : str, optional
+            The shared name of per-alternative columns, such as ``"av"`` for ``av_A`` and ``av_B``.
+            Columns called ``av``, ``avail``, ``available`` or ``availability`` are found by default.
+        alternatives : list, optional
+            The labels, when they cannot be told from the choice column and the headers.
+        panel, weight, label_case
+            As for `ChoiceData`.
+
+        Returns
+        -------
+        ChoiceData
+            With the alternative in a new column, ``alt``.
+        """
+        long = wide.lengthen(to_pandas(frame), choice, case, available, count, alternatives, keep=[panel, weight])
+        data = cls(long.table, **long.roles, panel=panel, weight=weight, label_case=label_case)
+        data.remarks, data.case_ids_are_positions = long.remarks, case is None
+        return data
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A copy of the long table. Use `assign` to change the data."""
+        return self.table.copy(deep=False)
+
+    def assign(self, **columns: Any) -> Self:
+        """Add or replace columns, as `pandas.DataFrame.assign` does.
+
+        Parameters
+        ----------
+        **columns
+            Values, or functions of the long table, by column name.
+
+        Returns
+        -------
+        ChoiceData
+        """
+        return self.rebuilt(self.table.assign(**columns))
+
+    def with_outside_option(self, label: Any = "none", market_size: str | None = None) -> Self:
+        """Add "bought nothing" to every case. It is chosen in the cases where no row is.
+
+        The first and third parts of a formula add nothing to its utility.
+
+        Parameters
+        ----------
+        label : str
+            The new alternative's name.
+        market_size : str, optional
+            For data with counts, the column with the number of potential buyers in each case.
+
+        Returns
+        -------
+        ChoiceData
+        """
+        data = self.rebuilt(outside.add_rows(self.local("with_outside_option"), label, market_size))
+        data.outside = label
+        return data
+
+    def with_loyalty(self, smoothing: float = 0.8, order: str | None = None, dayfirst: bool | None = None) -> Self:
+        """Add the column ``loyalty``: the panel member's exponentially smoothed earlier choices.
+
+        This is Guadagni and Little's measure. It starts from equal shares and never uses the current choice.
+
+        Parameters
+        ----------
+        smoothing : float
+            The part of the old loyalty that is kept after each purchase, from 0 up to 1.
+        order : str, optional
+            A column of numbers or dates that orders each member's cases. By default, numeric case ids do.
+        dayfirst : bool, optional
+            How to read dates such as 01/02/2024, if the column leaves that open.
+
+        Returns
+        -------
+        ChoiceData
+        """
+        return self.with_values({"loyalty": history.loyalty(self.local("with_loyalty"), smoothing, order, dayfirst)})
+
+    def with_last_choice(self, order: str | None = None, dayfirst: bool | None = None) -> Self:
+        """Add the column ``last_choice``: 1 for what the panel member chose last time, and 0 on a first case.
+
+        Parameters
+        ----------
+        order, dayfirst
+            As for `with_loyalty`.
+
+        Returns
+        -------
+        ChoiceData
+        """
+        return self.with_values({"last_choice": history.last_choice(self.local("with_last_choice"), order, dayfirst)})
+
+    def switching(self, order: str | None = None, dayfirst: bool | None = None) -> pd.DataFrame:
+        """The observed brand-switching matrix.
+
+        Parameters
+        ----------
+        order, dayfirst
+            As for `with_loyalty`.
+
+        Returns
+        -------
+        DataFrame
+            For each previous choice (row), the weighted share of next choices (columns).
+        """
+        return history.switching(self.local("switching"), order, dayfirst)
+
+    def roles(self) -> dict[str, Any]:
+        names = ("case", "alt", "choice", "panel", "weight", "available", "count", "label_case")
+        return {name: getattr(self, name) for name in names}
+
+    def rebuilt(self, table: pd.DataFrame, **roles: Any) -> Self:
+        data = type(self)(table, **self.roles() | roles)
+        data.credit, data.remarks, data.outside = self.credit, self.remarks, self.outside
+        data.case_ids_are_positions = self.case_ids_are_positions
+        return data
+
+    @property
+    def case_of_row(self) -> Array:
+        return self.sets.cases.codes
+
+    @property
+    def case_labels(self) -> pd.Index:
+        return self.sets.cases.labels
+
+    def describe_row(self, row: int) -> str:
+        case = ", ".join(str(self.table[name].iloc[row]) for name in self.case)
+        return f"case {case if len(self.case) == 1 else f'({case})'}, alternative '{self.table[self.alt].iloc[row]}'"
+
+    def by_case(self, values: Array, what: str, remedy: str) -> Array:
+        if (varies := self.sets.varies(values)).any():
+            raise ChoiceKitError(f"{what} varies within case {self.case_labels[self.case_of_row[varies.argmax()]]}. {remedy}")
+        return values[self.sets.first_rows]
+
+    def rows_of(self, alternative: Any) -> Array:
+        """A mask of one alternative's rows; all false if the data lack it."""
+        code = positions([alternative], self.alternatives)[0]
+        return (self.sets.alts.codes == code) & (code >= 0)
+
+    def offered_rows(self, outside: Any = None) -> Array | None:
+        offered = self.sets.offered
+        if outside is None:
+            return offered
+        return ~self.rows_of(outside) if offered is None else offered & ~self.rows_of(outside)
+
+    def require_choices(self) -> None:
+        super().require_choices()
+        if self.outcome is not None and self.count is None and np.count_nonzero(self.outcome) < self.nobs:
+            empty = self.sets.case_sums(self.outcome) == 0
+            written = self.table[self.choice].iloc[self.sets.first_rows[empty.argmax()]]
+            raise ChoiceKitError(
+                f"No alternative is chosen in case {self.case_labels[int(empty.argmax())]}{more_cases(empty)}: column "
+                f"'{self.choice}' says '{written}'. Correct or remove such cases. If they mean \"bought nothing\", "
+                "use data.with_outside_option('none') (--outside on the command line)."
+            )
+
+    def __repr__(self) -> str:
+        people = f" by {len(self.members.labels):,} panel members" if self.members is not None else ""
+        roles = ", ".join(f"{role}={name!r}" for role, name in self.roles().items() if name and role != "label_case")
+        lines = [
+            f"ChoiceData: {self.nobs:,} cases{people}",
+            f"Alternatives: {listing(self.alternatives, 12, quote=False)}",
+            f"Columns: {listing(self.table.columns, 20, quote=False)}",
+            f"Roles: {roles}",
+        ]
+        return "\n".join([*lines, *self.remarks, *filter(None, [self.credit])])

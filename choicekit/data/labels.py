@@ -1,0 +1,103 @@
+"""Columns of labels (ids, alternatives, categories, yes or no) as integer codes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.names import fold, text
+from choicekit.errors import ChoiceKitError, listing
+
+FLAGS = {"1": 1, "yes": 1, "y": 1, "true": 1, "t": 1, "0": 0, "no": 0, "n": 0, "false": 0, "f": 0}
+
+
+class Coded(NamedTuple):
+    """A code for each row, -1 where it is missing, and the sorted labels that the codes stand for."""
+
+    codes: Array
+    labels: pd.Index
+
+
+def encode(column: pd.Series) -> Coded:
+    """Code a column in sorted order, or in its own order if it is categorical."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column):
+        # Integer ids usually fill their range, and counting them is several times faster than hashing.
+        values = column.to_numpy()
+        low, high = int(values.min()), int(values.max())
+        if high - low <= 2 * len(values) and high < 2**63:
+            shifted = np.subtract(values, low, dtype=np.intp) if low else values.astype(np.intp, copy=False)
+            seen = np.zeros(high - low + 1, bool)
+            seen[shifted] = True
+            return Coded(shifted if seen.all() else (np.cumsum(seen) - 1)[shifted], pd.Index(np.flatnonzero(seen) + low))
+    try:
+        codes, labels = column.array.factorize()
+        labels = pd.Index(labels, tupleize_cols=False)
+    except TypeError as error:
+        raise ChoiceKitError(f"Column '{column.name}' holds lists or the like. Give each cell one value.") from error
+    try:
+        order = labels.argsort()
+    except TypeError:
+        order = labels.map(text).argsort()
+    rank = np.full(len(order) + 1, -1)
+    rank[order] = np.arange(len(order))
+    labels = labels[order]
+    return Coded(rank[codes], labels.astype(labels.categories.dtype) if hasattr(labels, "categories") else labels)
+
+
+def used_only(coded: Coded, rows: Array | None) -> Coded:
+    """Keep the labels that occur in the given rows."""
+    if rows is None:
+        return coded
+    seen = np.zeros(len(coded.labels) + 1, bool)
+    seen[coded.codes[rows]] = True
+    seen[-1] = False
+    return Coded(np.where(seen, np.cumsum(seen) - 1, -1)[coded.codes], coded.labels[seen[:-1]])
+
+
+def spelling_variants(labels: Iterable[Any]) -> list[list[Any]]:
+    """The groups of labels that differ only by letter case or padding."""
+    groups = defaultdict(list)
+    for label in labels:
+        groups[fold(label)].append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def check_spelling(name: Any, labels: Iterable[Any], remedy: str) -> None:
+    if variants := spelling_variants(labels):
+        raise ChoiceKitError(
+            f"Column '{name}' has labels that differ only by letter case or padding: {listing(variants[0])}. {remedy}"
+        )
+
+
+def merge_spellings(column: pd.Series) -> pd.Series:
+    """Write each label in its commonest spelling."""
+    by_frequency = column.value_counts().sort_index(key=lambda labels: labels.map(text))
+    by_frequency = by_frequency.sort_values(ascending=False, kind="stable").index
+    changes = {variant: group[0] for group in spelling_variants(by_frequency) for variant in group[1:]}
+    return column.astype(object).replace(changes).infer_objects() if changes else column
+
+
+def to_flags(column: pd.Series) -> Array:
+    """1 for yes, 0 for no, -1 for missing and 2 for anything else."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        values = column.to_numpy()
+        yes = values == 1
+        flags = yes.astype(np.int8)
+        if np.count_nonzero(values) != np.count_nonzero(yes):
+            flags[(values != 0) & ~yes] = 2
+            flags[np.isnan(values)] = -1
+        return flags
+    codes, labels = encode(column)
+    return np.array([*(FLAGS.get(fold(label).removesuffix(".0"), 2) for label in labels), -1], np.int8)[codes]
+
+
+def is_text(column: pd.Series) -> bool:
+    return column.dtype == object or isinstance(column.dtype, pd.StringDtype) or column.dtype.kind == "U"
+
+
+def stable_hashes(labels: pd.Index) -> Array:
+    """A number for each label that depends on nothing else, so that random draws follow a person anywhere."""
+    return pd.util.hash_pandas_object(labels, index=False).to_numpy()

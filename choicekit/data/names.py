@@ -1,0 +1,44 @@
+"""Matching the names that users type to the columns and labels that the data have."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from choicekit.errors import ChoiceKitError, listing, unknown
+
+
+def fold(name: Any) -> str:
+    """A name without its letter case, padding or Unicode spelling."""
+    return " ".join(unicodedata.normalize("NFKC", text(name)).casefold().split())
+
+
+def text(label: Any) -> str:
+    """A label as it is matched and printed, so that 1, 1.0 and "1" name the same thing."""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def matches(name: Any, known: Iterable[Any]) -> list[Any]:
+    """Those that equal the name, else those that differ from it only by case or padding."""
+    known, wanted = list(known), text(name)
+    exact = [candidate for candidate in known if text(candidate) == wanted]
+    return exact or [candidate for candidate in known if fold(candidate) == fold(name)]
+
+
+def find(name: Any, known: Sequence[Any], kind: str = "column") -> Any:
+    """The one column or label that a name means."""
+    found = matches(name, known)
+    if not found:
+        raise unknown(kind, name, known)
+    if len(found) > 1:
+        raise ChoiceKitError(f"'{name}' matches more than one {kind}: {listing(found)}. Rename or remove all but one.")
+    return found[0]
+
+
+def positions(labels: Sequence[Any], known: Sequence[Any], loose: bool = False) -> list[int]:
+    """Where each label stands among the known ones, or -1. `loose` forgives letter case and padding."""
+    index = {text(label): position for position, label in enumerate(known)}
+    found = [index.get(text(label), -1) for label in labels]
+    if loose and -1 in found:
+        folded = positions([fold(label) for label in labels], [fold(label) for label in known])
+        return [exact if exact >= 0 else near for exact, near in zip(found, folded, strict=True)]
+    return found

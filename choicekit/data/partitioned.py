@@ -1,0 +1,118 @@
+"""Choice data that Dask holds in partitions. Each partition becomes an ordinary `ChoiceData` on its worker."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any, NoReturn, Self, TypeVar
+
+import dask
+import dask.dataframe
+import pandas as pd
+
+from choicekit.data.choice_data import LABEL_CASE_REMEDY, ChoiceData
+from choicekit.data.labels import check_spelling, encode
+from choicekit.data.parts import Parts
+from choicekit.errors import ChoiceKitError
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class DaskParts(Parts[T]):
+    """Pieces that workers hold. Dask knows how each was made, so it rebuilds those that a lost worker had."""
+
+    def _tasks(self, function: Callable[[T], Any]) -> list[Any]:
+        # Wrapped, so that Dask neither hashes the function's state nor looks inside it for collections.
+        call = dask.delayed(partial(function), traverse=False, pure=False)
+        return [dask.delayed(_apply, pure=False)(call, piece) for piece in self.pieces]
+
+    def map(self, function: Callable[[T], U]) -> Parts[U]:
+        return DaskParts(list(dask.persist(*self._tasks(function))))
+
+    def collect(self, function: Callable[[T], U]) -> list[U]:
+        return list(dask.compute(*self._tasks(function)))
+
+    def series(self, function: Callable[[T], Any], name: str) -> Any:
+        return dask.dataframe.from_delayed(self._tasks(function), meta=(name, float), verify_meta=False).rename(name)
+
+
+def _apply(function: Callable[[T], U], piece: T) -> U:
+    return function(piece)
+
+
+class PartitionedData(ChoiceData):
+    """`ChoiceData` over a Dask frame, regrouped so that no case or panel member straddles partitions."""
+
+    @staticmethod
+    def _table_from(frame: Any) -> Any:
+        return frame
+
+    def _index(self) -> None:
+        if self.label_case == "merge":
+            raise ChoiceKitError("label_case='merge' needs local data. Unify the spelling in the Dask frame first.")
+        key = self.case[0] if self.panel is None else self.panel
+        pieces: Parts[Any] = DaskParts(self.table.to_delayed())
+        spans = pieces.collect(partial(_span, key=key))
+        ordered = sorted(span for span in spans if span)
+        if not ordered:
+            raise ChoiceKitError("The data have no rows. Check the file or the filter that made them.")
+        if any(before[1] >= after[0] for before, after in pairwise(ordered)):
+            pieces = DaskParts(self.table.shuffle(on=key).to_delayed())
+        roles = self.roles()
+        self._adopt(pieces.map(lambda table: ChoiceData(table, **roles) if len(table) else None))
+
+    def _adopt(self, parts: Parts[Any]) -> None:
+        """Keep the parts that have any case, and settle the alternatives over them."""
+        found = parts.collect(lambda part: part and (part.nobs, part.alternatives))
+        self._parts: Parts[Any] = DaskParts([piece for piece, facts in zip(parts.pieces, found, strict=True) if facts])
+        self.nobs = sum(facts[0] for facts in found if facts)
+        labels = pd.Series([label for facts in found if facts for label in facts[1]])
+        dtype = self.table.dtypes[self.alt]
+        is_ordered = isinstance(dtype, pd.CategoricalDtype) and labels.isin(dtype.categories).all()
+        self.alternatives = encode(labels.astype(dtype) if is_ordered else labels).labels.tolist()
+        if self.label_case == "raise" and not is_ordered:
+            check_spelling(self.alt, self.alternatives, LABEL_CASE_REMEDY)
+
+    @property
+    def parts(self) -> Parts[Self]:
+        return self._parts
+
+    @property
+    def frame(self) -> Any:
+        """The Dask frame, as it was given."""
+        return self.table
+
+    def local(self, purpose: str) -> NoReturn:
+        raise ChoiceKitError(
+            f"{purpose} needs local data, and these are partitioned with Dask. Build a ChoiceData from a pandas "
+            "sample of whole cases or panel members, and pass that."
+        )
+
+    def without(self, find: Callable[[Any], Any]) -> tuple[Self, None]:
+        def rest(part: ChoiceData) -> ChoiceData | None:
+            cases = find(part)
+            return part if cases is None else None if cases.all() else part.subset(~cases)
+
+        data = copy.copy(self)
+        data._adopt(self.parts.map(rest))
+        return data, None
+
+    def require_choices(self) -> None:
+        self.parts.collect(ChoiceData.require_choices)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("sets", "outcome"):
+            self.local("This")
+        raise AttributeError(name)
+
+
+def _span(table: pd.DataFrame, key: Any) -> tuple[Any, Any] | None:
+    """The lowest and highest key. Partitions whose spans do not overlap need no shuffle."""
+    keys = table[key].dropna()
+    if not len(table):
+        return None
+    if not len(keys):
+        raise ChoiceKitError(f"Column '{key}' has missing values. Every row needs its case and panel member.")
+    keys = keys.astype(keys.cat.categories.dtype) if keys.dtype == "category" else keys
+    return keys.min(), keys.max()

@@ -1,0 +1,1 @@
+"""Formulas to arrays, replayable on new data."""

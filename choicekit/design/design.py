@@ -1,0 +1,197 @@
+"""A formula frozen on its estimation data, with the names and order of its weights."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.data.cases import Cases
+from choicekit.data.names import find, matches, positions, text
+from choicekit.design.block import ABSENT, Block
+from choicekit.design.expression import Expression
+from choicekit.design.formula import Part
+from choicekit.design.layout import Cut, Layout, cuts, place
+from choicekit.design.set_terms import SetTerms
+from choicekit.design.terms import Term, independent_terms
+from choicekit.design.variables import Variables
+from choicekit.errors import ChoiceKitError, listing
+
+MAX_PARAMETERS = 3000
+
+
+@dataclass(frozen=True)
+class Design:
+    """The linear part of utility.
+
+    Its weights are ordered generic, chooser (each for every alternative but the base, constants first), then
+    per-alternative. Blocks hold chooser and per-alternative variables less their `centres`, so that a large
+    offset costs no precision; `reported` moves the difference back into the constants.
+    """
+
+    variables: Variables
+    generic: list[Term]
+    chooser: list[Term]
+    specific: list[Term]
+    personal: list[Term]
+    """Not part of utility: the variables that shift a person's tastes or class."""
+    constants: bool
+    alternatives: list[Any]
+    """The base comes first."""
+    set_terms: SetTerms | None = None
+    centres: Array | None = None
+    """One for each weight."""
+    personal_centres: Array | None = None
+    copies: dict[Any, int] = field(default_factory=dict)
+    """Alternatives added by a scenario, each with the code of the one whose weights it shares."""
+
+    @classmethod
+    def freeze(
+        cls, parts: list[Part], variables: Variables, alternatives: list[Any], set_terms: SetTerms | None
+    ) -> Self:
+        generic, chooser, specific, personal = parts
+        categories = set(variables.levels)
+        design = cls(
+            variables,
+            # Only differences between alternatives matter, so these two parts act as if they had an intercept.
+            independent_terms(generic.terms, categories, intercept=True),
+            independent_terms(chooser.terms, categories, chooser.intercept),
+            independent_terms(specific.terms, categories, intercept=True),
+            independent_terms(personal.terms, categories, intercept=True),
+            chooser.intercept,
+            alternatives,
+            set_terms,
+        )
+        sizes = [sum(term.size(variables) for term in terms) for terms in design.term_lists]
+        cross = len(set_terms.names(list(map(text, alternatives)))[1]) if set_terms else 0
+        total = sizes[0] + (sizes[1] + design.constants + cross) * (len(alternatives) - 1) + sizes[2] * len(alternatives)
+        if total > MAX_PARAMETERS:
+            raise ChoiceKitError(
+                f"This formula needs {total:,} parameters for {len(alternatives):,} alternatives, and a covariance "
+                f"matrix of {8 * total**2 / 2**30:,.1f} GiB; the limit is {MAX_PARAMETERS:,}. Leave out the constants "
+                "with '| 0' and describe the alternatives by their attributes, or group the levels of a category."
+            )
+        return design
+
+    @property
+    def term_lists(self) -> tuple[list[Term], list[Term], list[Term]]:
+        return self.generic, self.chooser, self.specific
+
+    @cached_property
+    def column_names(self) -> tuple[list[str], list[str], list[str]]:
+        """The variables in each of a block's three arrays."""
+        generic, chooser, specific = (
+            [name for term in terms for name in term.names(self.variables)] for terms in self.term_lists
+        )
+        added = self.set_terms.names(list(map(text, self.alternatives))) if self.set_terms else ([], [])
+        return generic + added[0], ["asc"] * self.constants + chooser + added[1], specific
+
+    @cached_property
+    def personal_names(self) -> list[str]:
+        return [name for term in self.personal for name in term.names(self.variables)]
+
+    @cached_property
+    def weights(self) -> list[tuple[str, int | None]]:
+        """The variable of each weight, and the code of the alternative that it belongs to, if any."""
+        generic, chooser, specific = self.column_names
+        codes = range(len(self.alternatives))
+        return [
+            *((name, None) for name in generic),
+            *((name, code) for name in chooser for code in codes[1:]),
+            *((name, code) for name in specific for code in codes),
+        ]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name if code is None else f"{name}:{text(self.alternatives[code])}" for name, code in self.weights]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        generic, chooser, specific = map(len, self.column_names)
+        return generic, chooser, specific
+
+    @property
+    def constant_positions(self) -> slice:
+        return slice(self.shape[0], self.shape[0] + self.constants * (len(self.alternatives) - 1))
+
+    @property
+    def labels(self) -> list[Any]:
+        """The alternative for each code."""
+        return [*self.alternatives, *self.copies]
+
+    @property
+    def owners(self) -> Array:
+        """For each code, the alternative whose weights it uses."""
+        return np.array([*range(len(self.alternatives)), *self.copies.values()])
+
+    def with_copy(self, label: Any, like: int) -> Self:
+        like = int(self.owners[like])
+        aliases = self.variables.aliases | {text(label): text(self.alternatives[like])}
+        return replace(self, copies=self.copies | {label: like}, variables=replace(self.variables, aliases=aliases))
+
+    def split(self, values: Array) -> tuple[Array, Array]:
+        """A value for each weight, as (chooser variable, alternative but the base) and (variable, alternative)."""
+        (generic, chooser, specific), size = self.shape, len(self.alternatives)
+        end = generic + chooser * (size - 1)
+        return values[generic:end].reshape(chooser, size - 1), values[end:].reshape(specific, size)
+
+    def reported(self, weights: Array, direction: int = 1) -> Array:
+        """Weights on centred variables as weights on the raw ones; the reverse with a direction of -1."""
+        if self.centres is None:
+            return weights
+        chooser, specific = (shift.sum(axis=0) for shift in self.split(weights[: len(self.centres)] * self.centres))
+        weights = weights.copy()
+        weights[self.constant_positions] -= direction * (chooser + specific[1:] - specific[0])
+        return weights
+
+    def codes(self, data: Cases, named: bool = False) -> Array:
+        """The code of each of the data's alternatives. An unknown one, where allowed, gets the code after the last."""
+        codes = np.array(positions(data.alternatives, self.labels, loose=data.label_case != "keep"))
+        if (named or any(self.shape[1:])) and (codes < 0).any():
+            raise ChoiceKitError(
+                f"The model has not seen the alternative {listing(np.array(data.alternatives, object)[codes < 0])}, "
+                f"and has parameters of its own for each of {listing(self.labels)}. Use one of those names, or "
+                "launch a new product with Market(fit).add(name, like=...)."
+            )
+        return np.where(codes < 0, len(self.labels), codes)
+
+    def reading(self, column: Any, terms: list[Term]) -> list[Term]:
+        """The terms that depend on a column."""
+        expressions = self.variables.expressions
+        return [term for term in terms if any(matches(column, expressions[code].columns) for code in term.factors)]
+
+    def price_weight(self, column: Any) -> int | None:
+        """The position of a column's weight, if it enters utility once, as itself, with one weight for all."""
+        column = find(column, list(self.variables.columns()), "variable in the model called")
+        terms = self.reading(column, [*self.generic, *self.chooser, *self.specific])
+        names = self.column_names[0]
+        return names.index(column) if len(terms) == 1 and column in names else None
+
+    def to_json(self) -> dict[str, Any]:
+        def terms(part: list[Term]) -> list[dict[str, Any]]:
+            return [{"factors": term.factors, "full": term.full} for term in part]
+
+        return {
+            "expressions": list(self.variables.expressions),
+            "levels": self.variables.levels,
+            "states": self.variables.states,
+            "outside": self.variables.outside,
+            "terms": [terms(part) for part in (*self.term_lists, self.personal)],
+            "constants": self.constants,
+            "alternatives": self.alternatives,
+            "centres": None if self.centres is None else self.centres.tolist(),
+            "personal_centres": None if self.personal_centres is None else self.personal_centres.tolist(),
+        }
+
+    @classmethod
+    def from_json(cls, state: dict[str, Any], set_terms: SetTerms | None) -> Self:
+        expressions = {code: Expression(code) for code in state["expressions"]}
+        variables = Variables(expressions, state["levels"], state["states"], state["outside"])
+        generic, chooser, specific, personal = (
+            [Term(tuple(term["factors"]), tuple(term["full"])) for term in part] for part in state["terms"]
+        )
+        design = cls(variables, generic, chooser, specific, personal, state["constants"], state["alternatives"], set_terms)
+        centres: dict[str, Any] = {name: state[name] and np.array(state[name]) for name in ("centres", "personal_centres")}
+        return replace(design, **centres)

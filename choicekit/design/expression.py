@@ -1,0 +1,178 @@
+"""The expressions in a formula, such as ``log(price)``.
+
+They are walked as syntax trees and never executed, so neither a model file nor a command line can run code.
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.cases import Cases
+from choicekit.data.labels import Coded, encode
+from choicekit.data.names import text
+from choicekit.design.formula import hide_quoted, label, show_quoted
+from choicekit.design.transforms import TRANSFORMS, State
+from choicekit.errors import ChoiceKitError
+
+FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs,
+}  # fmt: skip
+FUNCTIONS |= {f"np.{name}": function for name, function in FUNCTIONS.items()} | {"I": np.asarray}
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
+    ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.USub: np.negative, ast.UAdd: np.positive,
+    ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or, ast.Invert: np.logical_not,
+    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+    ast.Gt: operator.gt, ast.GtE: operator.ge,
+}  # fmt: skip
+_ALLOWED = "log, log1p, exp, sqrt, abs, center, scale, poly, bs, C and I"
+
+
+class Expression:
+    """One factor of a term.
+
+    `columns` are the names it reads, `compared` those of them that it only compares with text, and `learners`
+    the calls in it that have a frozen state, innermost first.
+    """
+
+    def __init__(self, code: str) -> None:
+        self.code, self.label = code, label(code)
+        source, self._hidden = hide_quoted(code, keep_strings=True)
+        self.columns: list[str] = []
+        self.compared: list[str] = []
+        self.learners: list[ast.Call] = []
+        self.given_levels: list[Any] | None = None
+        try:
+            self.tree = ast.parse(source.strip(), mode="eval").body
+            self.is_declared_category = isinstance(self.tree, ast.Call) and ast.unparse(self.tree.func) == "C"
+            if self.is_declared_category:
+                self._unwrap_category()
+            self.bare_column = self._name(self.tree)
+            self._check(self.tree, outermost=not self.is_declared_category)
+        except (SyntaxError, RecursionError) as error:
+            raise self._refusal("it is not a valid expression") from error
+
+    def _refusal(self, reason: str) -> ChoiceKitError:
+        return ChoiceKitError(f"Cannot use '{self.label}' in a formula: {reason}.")
+
+    def _unwrap_category(self) -> None:
+        assert isinstance(self.tree, ast.Call)
+        arguments, options = self._options(self.tree)
+        if arguments or set(options) - {"levels"} or not isinstance(options.get("levels", []), list):
+            raise self._refusal("C takes a column and, to choose the order and the reference, levels=[...]")
+        self.tree, self.given_levels = self.tree.args[0], options.get("levels")
+
+    def _options(self, call: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+        """The constants that follow a call's first argument."""
+        if not call.args:
+            raise self._refusal("the function needs a column to work on")
+        try:
+            named = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+            return [ast.literal_eval(argument) for argument in call.args[1:]], named
+        except (ValueError, TypeError) as error:
+            raise self._refusal("after its column, a function takes only numbers, text and lists of them") from error
+
+    def _name(self, node: ast.expr) -> str | None:
+        """The column that a node names. A dot is part of a name, as in R."""
+        if isinstance(node, ast.Attribute):
+            owner = self._name(node.value)
+            return owner and f"{owner}.{node.attr}"
+        return label(show_quoted(node.id, self._hidden)) if isinstance(node, ast.Name) else None
+
+    def _text_comparison(self, node: ast.expr) -> tuple[str, str, bool] | None:
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as wanted)]) if self._name(left):
+                return str(self._name(left)), wanted, isinstance(test, ast.Eq)
+        return None
+
+    def _operands(self, node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
+        match node:
+            case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
+                return OPERATORS[type(sign)], [left, right]
+            case ast.UnaryOp(prefix, operand) if type(prefix) in OPERATORS:
+                return OPERATORS[type(prefix)], [operand]
+            case ast.Compare(left, [test], [right]) if type(test) in OPERATORS:
+                return OPERATORS[type(test)], [left, right]
+            case ast.Call(function, [argument], []) if ast.unparse(function) in FUNCTIONS:
+                return FUNCTIONS[ast.unparse(function)], [argument]
+        raise self._refusal(f"a formula may use arithmetic, single comparisons and the functions {_ALLOWED}")
+
+    def _check(self, node: ast.expr, outermost: bool = False) -> None:
+        if (name := self._name(node)) is not None:
+            self.columns.append(name)
+        elif comparison := self._text_comparison(node):
+            self.columns.append(comparison[0])
+            self.compared.append(comparison[0])
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in TRANSFORMS:
+            if ast.unparse(node.func) in ("poly", "bs") and not outermost:
+                raise self._refusal("poly and bs make several columns, so they cannot stand inside another call")
+            self._options(node)
+            self._check(node.args[0])
+            self.learners.append(node)
+        elif not (isinstance(node, ast.Constant) and isinstance(node.value, int | float)):
+            for operand in self._operands(node)[1]:
+                self._check(operand)
+        if outermost and not self.columns:
+            raise self._refusal("it names no column")
+
+    def key(self, call: ast.expr) -> str:
+        """The name under which a call's state is kept."""
+        return show_quoted(ast.unparse(call), self._hidden)
+
+    def learn(self, data: Cases, outside: Any, states: dict[str, State]) -> Iterator[tuple[str, State]]:
+        """The state of each call in turn. The caller adds it to `states` before the next is learnt."""
+        for call in self.learners:
+
+            def collect(function: Callable[[Array], Any], call: ast.Call = call) -> list[Any]:
+                def on_part(part: Cases) -> Any:
+                    rows = part.offered_rows(outside)
+                    values = self.finite(part, states, rows, call.args[0]).astype(float, copy=False)
+                    return function(values if rows is None else values[rows])
+
+                return data.parts.collect(on_part)
+
+            arguments, options = self._options(call)
+            try:
+                yield self.key(call), TRANSFORMS[ast.unparse(call.func)].learn(collect, *arguments, **options)
+            except TypeError as error:
+                raise self._refusal("the options are poly(x, degree, raw=) and bs(x, df=, knots=, degree=)") from error
+            except ChoiceKitError as error:
+                raise self._refusal(str(error).rstrip(".")) from error
+
+    def finite(self, data: Cases, states: dict[str, State], rows: Array | None, node: ast.expr | None = None) -> Array:
+        """The values by row, with a leading axis if there are several columns; finite in the given rows."""
+        with np.errstate(all="ignore"):
+            values = self._evaluate(node or self.tree, data, states)
+            if values.dtype.kind != "f" or np.isfinite(values.sum()):
+                return values
+        bad = ~np.isfinite(np.atleast_2d(values)).all(axis=0)
+        if (refused := bad if rows is None else bad & rows).any():
+            found = ", ".join(f"{name} is {data.column(name).iloc[int(refused.argmax())]}" for name in self.columns)
+            remedy = f"There, {found}. Correct the value, remove the case, or use a term that is defined there."
+            data.refuse_rows(refused, f"'{self.label}' is infinite or undefined", remedy)
+        return np.where(bad, 0.0, values)
+
+    def coded(self, data: Cases, states: dict[str, State], rows: Array | None) -> Coded:
+        if self.bare_column is not None:
+            return data.coded(self.bare_column)
+        return encode(pd.Series(self.finite(data, states, rows)))
+
+    def _evaluate(self, node: ast.expr, data: Cases, states: dict[str, State]) -> Array:
+        if (name := self._name(node)) is not None:
+            return data.numbers(name)
+        if comparison := self._text_comparison(node):
+            name, wanted, equal = comparison
+            codes, labels = data.coded(name)
+            return np.array([*(text(found) == wanted for found in labels), False])[codes] == equal
+        if isinstance(node, ast.Constant):
+            return np.asarray(node.value, float)
+        if isinstance(node, ast.Call) and node in self.learners:
+            argument = self._evaluate(node.args[0], data, states).astype(float, copy=False)
+            return TRANSFORMS[ast.unparse(node.func)].apply(argument, states[self.key(node)])
+        function, operands = self._operands(node)
+        return np.asarray(function(*(self._evaluate(each, data, states).astype(float, copy=False) for each in operands)))

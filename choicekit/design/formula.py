@@ -1,0 +1,134 @@
+"""Reading a formula into its parts and terms. This is the only user of formulaic."""
+
+import re
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from choicekit.errors import ChoiceKitError
+
+MAX_TERMS = 3000
+_QUOTED = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|\^""")
+_PLACEHOLDER = re.compile(r"__quoted_(\d+)__")
+
+Factors = tuple[str, ...]
+"""The expressions that a term multiplies. A bare column is always in backticks."""
+
+
+@dataclass(frozen=True)
+class Part:
+    terms: list[Factors]
+    intercept: bool
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    outcome: str | None
+    parts: list[Part]
+
+
+def hide_quoted(code: str, keep_strings: bool = False) -> tuple[str, list[str]]:
+    """Swap quoted text for plain names, so that no parser trips on what users call their columns."""
+    hidden: dict[str, int] = {}
+    numbers = count()
+
+    def hide(match: re.Match[str]) -> str:
+        if match[0] == "^":
+            return "**"  # A power, as in R; Python would read it as exclusive or.
+        if keep_strings and match[0][0] != "`":
+            return match[0]
+        if match[0] not in hidden:
+            hidden[match[0]] = next(numbers)
+        return f"__quoted_{hidden[match[0]]}__"
+
+    if _PLACEHOLDER.search(code):
+        raise ChoiceKitError("Names such as __quoted_0__ are reserved in formulas. Rename the column.")
+    return _QUOTED.sub(hide, code), list(hidden)
+
+
+def show_quoted(code: str, hidden: list[str]) -> str:
+    return _PLACEHOLDER.sub(lambda match: hidden[int(match[1])], code)
+
+
+def label(expression: str) -> str:
+    """An expression as parameter names show it."""
+    return expression[1:-1] if re.fullmatch(r"`[^`]*`", expression) else expression
+
+
+def parse(text: str) -> Formula:
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+
+    if not isinstance(text, str):
+        raise ChoiceKitError(f"The formula comes first and is text, such as 'price + display', not {type(text).__name__}.")
+    code, hidden = hide_quoted(text)
+    try:
+        parser = DefaultFormulaParser()
+        if _most_terms(parser.get_ast(code)) > 10 * MAX_TERMS:
+            raise ChoiceKitError(f"The formula expands to more than the limit of {MAX_TERMS:,} terms. Use fewer interactions.")
+        sides = parser.get_terms(code)
+    except ChoiceKitError:
+        raise
+    except (FormulaicError, SyntaxError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        reason = show_quoted(str(error).splitlines()[0], hidden)
+        raise ChoiceKitError(
+            f"Cannot read the formula '{text}': {reason} A formula looks like 'price + display | income | time'. "
+            "Put backticks around a name with spaces or signs, and write 1 for an empty second part."
+        ) from error
+    left, right = (sides.lhs, sides.rhs) if "lhs" in sides else (None, sides.root)
+    parts = [_part(terms, hidden) for terms in (right if isinstance(right, tuple) else [right])]
+    return Formula(text, None if left is None else _outcome(left, hidden), parts)
+
+
+def _most_terms(tree: Any) -> float:
+    """A bound on the terms that a parsed formula expands to, so that a huge one is refused before it is expanded."""
+    total, pending = 0.0, [tree]
+    while pending:
+        node = pending.pop()
+        symbol = node.operator.symbol if hasattr(node, "operator") else None
+        if symbol is None:
+            total += 1
+        elif symbol in ("*", ":"):
+            left, right = map(_most_terms, node.args)
+            total += left * right + (left + right) * (symbol == "*")
+        elif symbol == "**":
+            total += min(_most_terms(node.args[0]), 1e6) ** min(float(getattr(node.args[1], "token", 1)), 40)
+        else:
+            pending.extend(node.args)
+    return total
+
+
+def _expression(factor: Any, hidden: list[str]) -> str:
+    code = show_quoted(factor.expr, hidden)
+    if factor.eval_method.value == "literal":
+        raise ChoiceKitError(f"The formula multiplies a term by {code}. Write arithmetic inside I(), as in I({code} * x).")
+    return f"`{code}`" if factor.eval_method.value == "lookup" and code[0] != "`" else code
+
+
+def _part(terms: Any, hidden: list[str]) -> Part:
+    variables = [term for term in terms if [factor.expr for factor in term.factors] != ["1"]]
+    factors = [tuple(_expression(factor, hidden) for factor in term.factors) for term in variables]
+    return Part(sorted(factors, key=len), intercept=len(variables) < len(terms))
+
+
+def _outcome(side: Any, hidden: list[str]) -> str:
+    terms = [] if isinstance(side, tuple) else _part(side, hidden).terms
+    if len(terms) != 1 or len(terms[0]) != 1 or label(terms[0][0]) == terms[0][0]:
+        raise ChoiceKitError("The left side of a formula is the name of one column: the one that says what was chosen.")
+    return label(terms[0][0])
+
+
+def single_expression(name: str) -> str:
+    """A column's name, whatever it contains, or a call such as ``log(price)``, as an expression."""
+    if re.match(r"(np\.)?(log|log1p|exp|sqrt|abs|center|scale|I)\(|`", str(name)):
+        return parse(name).parts[0].terms[0][0]
+    return f"`{name}`"
+
+
+def personal_terms(text: str | list[str]) -> list[Factors]:
+    """The terms of a one-part formula, or of a list of column names."""
+    formula = parse(" + ".join(map(single_expression, text)) if isinstance(text, list | tuple) else text)
+    if formula.outcome is not None or len(formula.parts) > 1:
+        raise ChoiceKitError(f"'{text}' should only list chooser variables, such as 'income + age'.")
+    return formula.parts[0].terms

@@ -1,0 +1,75 @@
+"""Terms as columns: which levels of each category they need, their names and their values."""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import prod
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.design.formula import Factors
+from choicekit.design.variables import Variables
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of variables. A category in `full` has a column for every level; others lack their first."""
+
+    factors: Factors
+    full: Factors = ()
+
+    def _suffixes(self, code: str, variables: Variables) -> list[str]:
+        if code in variables.levels:
+            levels = variables.levels[code]
+            return [f"[{level}]" for level in levels] if code in self.full else [f"[T.{level}]" for level in levels[1:]]
+        width = variables.width(code)
+        return [""] if width is None else [f"[{column + 1}]" for column in range(width)]
+
+    def size(self, variables: Variables) -> int:
+        return prod(len(self._suffixes(code, variables)) for code in self.factors)
+
+    def names(self, variables: Variables) -> list[str]:
+        pieces = [
+            [variables.expressions[code].label + suffix for suffix in self._suffixes(code, variables)]
+            for code in self.factors
+        ]
+        return [":".join(combination) for combination in product(*pieces)]
+
+    def take(self, values: dict[str, Array], rows: Array | slice, variables: Variables) -> Array:
+        """The term's columns at some rows, as (column, *rows.shape). Dummies exist only block by block."""
+        columns = None
+        for code in self.factors:
+            source = values[code]
+            taken = source[..., rows] if isinstance(rows, slice) else source.take(rows, axis=-1)
+            if code in variables.levels:
+                taken = np.equal.outer(np.arange(code not in self.full, len(variables.levels[code])), taken)
+            elif source.ndim == 1:
+                taken = taken[None]
+            if columns is not None:
+                taken = np.multiply(columns[:, None], taken, dtype=float).reshape(-1, *taken.shape[1:])
+            columns = taken
+        assert columns is not None
+        return columns
+
+
+def independent_terms(terms: list[Factors], categories: set[str], intercept: bool) -> list[Term]:
+    """Code the categories in each term so that no column repeats what earlier terms span.
+
+    A term with categories spans one piece for each subset of them. It keeps the pieces that are new, and two
+    pieces that differ by one category join into one with that category in full.
+    """
+    spanned: set[frozenset[str]] = {frozenset()} if intercept else set()
+    coded = []
+    for factors in terms:
+        mine = [code for code in factors if code in categories]
+        numeric = frozenset(factors) - categories
+        subsets = [numeric.union(subset) for size in range(len(mine) + 1) for subset in combinations(mine, size)]
+        pieces: dict[frozenset[str], frozenset[str]] = {subset: frozenset() for subset in subsets if subset not in spanned}
+        spanned.update(subsets)
+        for code in mine:
+            for piece in [piece for piece in pieces if code in piece]:
+                if pieces.get(piece - {code}) == pieces[piece]:
+                    pieces[piece] = pieces.pop(piece - {code}) | {code}
+        for piece, full in pieces.items():
+            coded.append(Term(*(tuple(code for code in factors if code in chosen) for chosen in (piece, full))))
+    return coded

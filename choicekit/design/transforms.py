@@ -1,0 +1,108 @@
+"""The formula functions that learn from the data once, and then apply what they learnt to any data.
+
+Each learns through sums over the data, so that partitioned data give the same state as local data.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.errors import ChoiceKitError, check_count
+
+Collect = Callable[[Callable[[Array], Any]], list[Any]]
+"""Applies a function to the argument's values in each part of the data."""
+State = dict[str, Any]
+
+
+class Transform(NamedTuple):
+    learn: Callable[..., State]
+    apply: Callable[[Array, State], Array]
+
+
+def _mean(collect: Collect, function: Callable[[Array], Array]) -> float:
+    total, size = np.sum(collect(lambda x: (function(x).sum(), len(x))), axis=0)
+    return float(total / size)
+
+
+def _learn_center(collect: Collect) -> State:
+    return {"mean": _mean(collect, np.asarray), "sd": 1.0}
+
+
+def _learn_scale(collect: Collect) -> State:
+    mean = _mean(collect, np.asarray)
+    squares, size = np.sum(collect(lambda x: (np.square(x - mean).sum(), len(x))), axis=0)
+    if not squares > 0:
+        raise ChoiceKitError("it has the same value in every row")
+    return {"mean": mean, "sd": float(np.sqrt(squares / (size - 1)))}
+
+
+def _standardise(x: Array, state: State) -> Array:
+    return (x - state["mean"]) / state["sd"]
+
+
+def _polynomials(x: Array, state: State) -> list[Array]:
+    """Monic orthogonal polynomials of degree 0 upwards, by their three-term recurrence."""
+    columns, norms = [np.ones_like(x)], state["norms"]
+    for degree, shift in enumerate(state["shifts"]):
+        columns.append((x - shift) * columns[-1] - (norms[degree] / norms[degree - 1] * columns[-2] if degree else 0))
+    return columns
+
+
+def _moments(x: Array, state: State) -> tuple[float, float]:
+    square = _polynomials(x, state)[-1] ** 2
+    return square.sum(), x @ square
+
+
+def _learn_poly(collect: Collect, degree: int = 1, raw: bool = False) -> State:
+    check_count("its degree", degree, 1, 20)
+    if raw:
+        return {"powers": degree}
+    if len(np.unique(np.concatenate(collect(lambda x: pd.unique(x)[: degree + 1])))) <= degree:
+        raise ChoiceKitError("its degree must be below the number of distinct values")
+    state: State = {"shifts": [], "norms": []}
+    for _ in range(degree + 1):
+        norm, moment = np.sum(collect(partial(_moments, state=state)), axis=0)
+        state = {"shifts": [*state["shifts"], float(moment / norm)], "norms": [*state["norms"], float(norm)]}
+    return state | {"shifts": state["shifts"][:-1]}
+
+
+def _poly(x: Array, state: State) -> Array:
+    if "powers" in state:
+        return x ** np.arange(1, state["powers"] + 1)[:, None]
+    return np.array(_polynomials(x, state)[1:]) / np.sqrt(state["norms"][1:])[:, None]
+
+
+def _learn_bs(collect: Collect, df: int | None = None, knots: list[float] | None = None, degree: int = 3) -> State:
+    check_count("its degree", degree, 1, 5)
+    counts = pd.concat(collect(lambda x: pd.Series(x).value_counts())).groupby(level=0).sum()
+    values, ends = counts.index.to_numpy(), counts.to_numpy().cumsum()
+    if knots is None:
+        inner = check_count("its df", degree if df is None else df, degree, 50) - degree
+        ranks = np.linspace(0, ends[-1] - 1, inner + 2)[1:-1]
+        below, above = (values[np.searchsorted(ends, rank, "right")] for rank in (np.floor(ranks), np.ceil(ranks)))
+        knots = list(below + ranks % 1 * (above - below))
+    knots = [values[0], *sorted(knots), values[-1]]
+    if not (np.diff(knots) > 0).all():
+        raise ChoiceKitError("its knots must differ and lie inside the range of the data; lower df or give knots=[...]")
+    return {"knots": [float(knot) for knot in knots], "degree": degree}
+
+
+def _bs(x: Array, state: State) -> Array:
+    """A B-spline basis less its first column. Beyond the range of the data, the end pieces continue, as in R."""
+    from scipy.interpolate import BSpline
+
+    degree = state["degree"]
+    knots = np.pad(state["knots"], degree, mode="edge")
+    return BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)(x).T
+
+
+TRANSFORMS = {
+    "center": Transform(_learn_center, _standardise),
+    "scale": Transform(_learn_scale, _standardise),
+    "poly": Transform(_learn_poly, _poly),
+    "bs": Transform(_learn_bs, _bs),
+}

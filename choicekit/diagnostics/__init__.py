@@ -1,0 +1,1 @@
+"""Tests, ratios, comparisons and validation, as plain functions of results."""

@@ -1,0 +1,1 @@
+"""Tables and plots of plain frames. Nothing here knows a model."""

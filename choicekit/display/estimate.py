@@ -1,0 +1,85 @@
+"""A derived quantity with its uncertainty."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicekit.display.document import Displayable, Heading, Section, Table, Text
+from choicekit.display.numbers import cell
+
+LOWER, UPPER = "95% lower", "95% upper"
+Z = 1.959963984540054
+"""The normal quantile of a 95% interval."""
+_WIDEST_WITH_INTERVALS = 8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate(Displayable):
+    """Values with 95% intervals.
+
+    Attributes
+    ----------
+    estimate, lower, upper : Series or DataFrame
+        All of one shape. The bounds are NaN where there is no covariance, as after `with_params`.
+    """
+
+    estimate: Any
+    lower: Any
+    upper: Any
+    title: str
+    notes: tuple[str, ...] = ()
+    kind: str = "number"
+    chart: str = "intervals"
+
+    @classmethod
+    def shaped(cls, values: tuple[Any, Any, Any], index: Any, columns: Any, title: str, **rest: Any) -> "Estimate":
+        """From arrays of the estimate and its bounds. Without `columns`, each is a Series."""
+        estimate, lower, upper = (
+            pd.Series(np.ravel(each), index) if columns is None else pd.DataFrame(each, index, columns) for each in values
+        )
+        return cls(estimate, lower, upper, title, **rest)
+
+    def transformed(self, function: Any, kind: str) -> "Estimate":
+        """Through an increasing function, which keeps the coverage of the intervals."""
+        with np.errstate(over="ignore"):
+            return replace(self, estimate=function(self.estimate), lower=function(self.lower), upper=function(self.upper), kind=kind)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The estimate and its bounds as three columns, with a row for each value."""
+        parts = {"estimate": self.estimate, LOWER: self.lower, UPPER: self.upper}
+        return pd.DataFrame({name: each.stack() if each.ndim == 2 else each for name, each in parts.items()})
+
+    def sections(self) -> list[Section]:
+        known, notes = self.lower.notna().to_numpy().any(), list(self.notes)
+        if self.estimate.ndim == 1:
+            table = Table(self.to_frame().iloc[:, : 3 if known else 1], self.kind)
+        else:
+            shown = self.estimate.map(cell, kind=self.kind)
+            if known and len(shown.columns) <= _WIDEST_WITH_INTERVALS:
+                lower, upper = (each.map(cell, kind=self.kind) for each in (self.lower, self.upper))
+                shown = shown.where(self.lower.isna(), shown + " (" + lower + ", " + upper + ")")
+                notes.append("95% intervals are in brackets.")
+            elif known:
+                notes.append("The 95% intervals are in .lower and .upper.")
+            table = Table(self.to_frame(), self.kind, shown=shown)
+        return [Heading(self.title), table, *map(Text, notes)]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the values with their intervals, or a heat map of a matrix.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from choicekit.display import plots
+
+        if self.chart == "heat":
+            return plots.heat_map(self.estimate, self.title, self.kind, ax)
+        draw = plots.bars if self.chart == "bars" else plots.intervals
+        return draw(self.to_frame().dropna(subset="estimate"), self.title, self.kind, ax)

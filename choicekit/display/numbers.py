@@ -1,0 +1,40 @@
+"""Numbers as table cells."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+
+def significant(value: float, digits: int = 4) -> str:
+    """Four significant digits, so that a weight of 0.0001 is as readable as one of 5."""
+    if value == 0:
+        return "0"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits - 1}e}"))))
+    if not -6 <= magnitude < 9:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def ratio(value: float) -> str:
+    """A ratio, with enough digits to tell it from 1."""
+    return significant(value, 4 if value == 1 else min(max(4, 2 - math.floor(math.log10(abs(value - 1)))), 10))
+
+
+FORMATS: dict[str, Callable[[float], str]] = {
+    "number": significant,
+    "ratio": ratio,
+    "p": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
+    "count": lambda value: f"{value:,.0f}",
+    "hundredths": lambda value: f"{value:z,.2f}",
+    "thousandths": lambda value: f"{value:z,.3f}",
+    "percent": lambda value: f"{value:z.1%}" if abs(value) >= 0.00995 or abs(value) < 1e-9 else f"{value:z.2%}",
+    "points": lambda value: f"{100 * value:+z.2f}",
+}
+
+
+def cell(value: Any, kind: str = "number") -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or math.isnan(value):
+        return ""
+    return ("∞" if value > 0 else "-∞") if math.isinf(value) else FORMATS[kind](value)

@@ -1,0 +1,65 @@
+"""The one error and the one warning that choicekit raises, and helpers for wording them."""
+
+import difflib
+import importlib
+import inspect
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+class ChoiceKitError(ValueError):
+    """Something is wrong with the data or the model. The message says what, and what to do."""
+
+
+class ChoiceKitWarning(UserWarning):
+    """A result exists but needs care."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first frame outside the package, so that the user sees their own line."""
+    package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ChoiceKitWarning, stacklevel=level)
+
+
+def listing(items: Iterable[Any], most: int = 8, quote: bool = True) -> str:
+    """Items as ``'a', 'b' and 'c'``, cut short when there are many."""
+    items = list(items)
+    words = [f"'{item}'" if quote else str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
+def unknown(kind: str, name: Any, known: Iterable[Any]) -> ChoiceKitError:
+    """The error for a name that is not among the known ones, with the likeliest intended name."""
+    by_folded = {str(candidate).casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    hint = f" Did you mean '{by_folded[close[0]]}'?" if close else ""
+    return ChoiceKitError(f"There is no {kind} '{name}'.{hint} There are {listing(by_folded.values(), 20) or 'none'}.")
+
+
+def check_option(name: str, value: Any, allowed: Sequence[Any]) -> None:
+    if not any(value is option or (isinstance(value, str) and value == option) for option in allowed):
+        raise ChoiceKitError(f"{name}={value!r} is not an option. Use one of {', '.join(map(repr, allowed))}.")
+
+
+def check_count(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
+        raise ChoiceKitError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ChoiceKitError(
+            f"{purpose} needs the package '{module}', which is not installed. "
+            f'In the choicekit folder, run: pip install ".[{extra}]"'
+        ) from error

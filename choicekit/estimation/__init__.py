@@ -1,0 +1,1 @@
+"""Maximising a kernel over blocks, and the checks and covariances that go with it."""

@@ -1,0 +1,97 @@
+"""Fitting a logit, and proving on the way that its estimates exist. Every other model starts from this fit."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.design.block import Block
+from choicekit.estimation.blocks import Blocks
+from choicekit.estimation.identification import collinear_set
+from choicekit.estimation.likelihood import Likelihood
+from choicekit.estimation.optimiser import Optimum, Search, invert, is_positive, maximise, scaled
+from choicekit.estimation.separation import separating_direction
+from choicekit.kernels.base import Terms
+from choicekit.kernels.logit import Logit
+
+
+class NoEstimate(Exception):
+    """The estimates do not exist. `involved` masks the free parameters at fault; the model names them."""
+
+    def __init__(self, involved: Array, separated: bool) -> None:
+        self.involved, self.separated = involved, separated
+
+
+def identified(likelihood: Likelihood, search: Search) -> Terms:
+    """The terms at equal shares, where the information is singular only if the variables are."""
+    terms = likelihood(np.zeros(likelihood.kernel.utility.size))
+    if (involved := collinear_set(search.free(terms.information))) is not None:
+        raise NoEstimate(involved, separated=False)
+    return terms
+
+
+def _surely_finite(optimum: Optimum, equal: Terms, blocks: Blocks[Block], search: Search) -> bool:
+    """Whether the fit itself rules out separation, at no further pass over the data.
+
+    Along a separating direction, the share of the equal-shares information that is left is at most the Newton
+    decrement times twice the widest choice set over the lightest weight.
+    """
+    if optimum.failure:
+        return False
+    reach = max(blocks.collect(lambda block: len(block.rows) / block.weight[block.weight > 0].min(initial=np.inf)))
+    floor = max(4 * reach * optimum.decrement, 1e-6)
+    return is_positive(scaled(search.free(optimum.information - floor * equal.information))[0])
+
+
+def _climb(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search, rough: bool = False) -> tuple[Optimum, Terms | None]:
+    """The optimum, and the terms at equal shares if separation is still possible."""
+    likelihood = Likelihood(kernel, blocks)
+    if (sample := blocks.sample(len(theta))) is not None:
+        # If a sample has a finite maximum then so do all the data, and the sample's is close to theirs.
+        loose = replace(search, maxiter=min(search.maxiter, 12), tolerance=search.tolerance**0.5)
+        try:
+            guess, doubt = _climb(kernel, sample, theta, loose)
+        except NoEstimate:
+            pass
+        else:
+            if doubt is None:
+                return guess if rough else maximise(likelihood, guess.theta, search), None
+    equal = identified(likelihood, search)
+    optimum = maximise(likelihood, theta, search, None if theta.any() else equal)
+    return optimum, None if _surely_finite(optimum, equal, blocks, search) else equal
+
+
+def fit_logit(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search, costs: Array, rough: bool) -> Optimum:
+    """Maximum likelihood, or with `rough` perhaps only a sample's.
+
+    `costs` say how reluctantly each free parameter is blamed for separation.
+    """
+    optimum, equal = _climb(kernel, blocks, theta, search, rough)
+    if equal is not None:
+        mass = blocks.sum(lambda block: block.weight.sum())
+        scales = scaled(search.free(equal.information) / mass)[1]
+        involved = separating_direction(kernel.utility, blocks, search, search.free(equal.gradient), scales, costs)
+        if involved is not None:
+            raise NoEstimate(involved, separated=True)
+    return optimum
+
+
+def fit_firth(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search) -> Optimum:
+    """Maximise the log-likelihood plus ½ log det I. The optimum's value and information are without the penalty."""
+    likelihood = Likelihood(kernel, blocks)
+    identified(likelihood, search)
+
+    def penalised(theta: Array, order: int) -> Terms:
+        value, gradient, information = likelihood(theta)
+        free = search.free(information)
+        if not is_positive(scaled(free)[0]):
+            return Terms(-np.inf)
+        if order:
+            covariance = search.whole(invert(free))
+            gradient = gradient + blocks.sum(partial(kernel.penalty_gradient, theta, covariance=covariance))
+        return Terms(value + np.linalg.slogdet(free)[1] / 2, gradient, information)
+
+    optimum = maximise(penalised, theta, search, secant=True)
+    plain = likelihood(optimum.theta)
+    return optimum._replace(value=plain.value, information=plain.information)

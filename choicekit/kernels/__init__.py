@@ -1,0 +1,1 @@
+"""One likelihood a file: arrays in, arrays out, no pandas and no names."""

@@ -1,0 +1,62 @@
+"""What every likelihood provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.design.block import Block
+from choicekit.kernels.utility import Utility
+
+
+class Terms(NamedTuple):
+    """A log-likelihood, its gradient and its negative Hessian. They add up over blocks."""
+
+    value: float
+    gradient: Any = None
+    information: Any = None
+
+
+@dataclass(frozen=True)
+class Kernel(ABC):
+    """A likelihood on one block. `theta` starts with the weights of `utility`."""
+
+    utility: Utility
+
+    def prepare(self, block: Block) -> Any:
+        """What can be worked out once for a block. It comes back as `prepared`."""
+        return None
+
+    def admits(self, theta: Array) -> bool:
+        """Whether the likelihood is defined at these parameters."""
+        return True
+
+    @abstractmethod
+    def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
+        """The weighted log-likelihood, with derivatives up to the given order."""
+
+    @abstractmethod
+    def scores(self, theta: Array, block: Block, prepared: Any) -> Array:
+        """Each independent unit's share of the gradient, as (parameter, unit)."""
+
+    @abstractmethod
+    def probabilities(self, theta: Array, block: Block) -> Array:
+        """(slot, case)"""
+
+    def surplus(self, theta: Array, block: Block, price: int) -> Array:
+        """Each case's expected maximum utility, in units of the variable whose weight is at `price`."""
+        raise NotImplementedError
+
+
+def softmax(values: Array) -> tuple[Array, Array]:
+    """Probabilities along the first axis, and the log-sum. `values` become log-probabilities, in place."""
+    top = values.max(axis=0)
+    values -= top
+    shares = np.exp(values)
+    total = shares.sum(axis=0)
+    shares *= 1 / total
+    log_total = np.log(total)
+    values -= log_total
+    return shares, top + log_total

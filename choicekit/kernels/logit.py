@@ -1,0 +1,48 @@
+"""The multinomial logit, which is also binary and softmax regression."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.design.block import Block
+from choicekit.kernels.base import Kernel, Terms, softmax
+
+
+@dataclass(frozen=True)
+class Logit(Kernel):
+    def log_probabilities(self, theta: Array, block: Block) -> tuple[Array, Array]:
+        """The log-probabilities and the probabilities."""
+        logs = self.utility.values(theta, block)
+        return logs, softmax(logs)[0]
+
+    def information(self, shares: Array, weight: Array, block: Block) -> Array:
+        """Σ over cases of weight times the covariance of x under the shares."""
+        means = self.utility.case_sums(shares * np.sqrt(weight), block)
+        return self.utility.gram(shares * weight, block) - means @ means.T
+
+    def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
+        logs, shares = self.log_probabilities(theta, block)
+        value = float(np.einsum("jn,jn->n", block.outcome, logs) @ block.weight)
+        if order == 0:
+            return Terms(value)
+        gradient = self.utility.total((block.outcome - shares) * block.weight, block)
+        return Terms(value, gradient, self.information(shares, block.weight, block) if order > 1 else None)
+
+    def scores(self, theta: Array, block: Block, prepared: Any) -> Array:
+        return self.utility.case_sums((block.outcome - self.probabilities(theta, block)) * block.weight, block)
+
+    def probabilities(self, theta: Array, block: Block) -> Array:
+        return self.log_probabilities(theta, block)[1]
+
+    def surplus(self, theta: Array, block: Block, price: int) -> Array:
+        return softmax(self.utility.values(theta, block))[1] / -theta[price]
+
+    def penalty_gradient(self, theta: Array, block: Block, covariance: Array) -> Array:
+        """This block's part of the gradient of ½ log det I, given the inverse of the whole information I."""
+        shares = self.probabilities(theta, block)
+        deviations = self.utility.dense(block) - self.utility.case_sums(shares, block)[:, None]
+        flat = deviations.reshape(len(theta), -1)
+        leverages = np.einsum("pm,pm->m", covariance @ flat, flat)
+        return flat @ (leverages * (shares * block.weight).ravel()) / 2

@@ -1,0 +1,239 @@
+"""The mixed logit, by importance sampling with draws centred on each person's posterior.
+
+The estimation code runs unchanged on NumPy and on CuPy arrays.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from choicekit.arrays import Array
+from choicekit.design.block import ABSENT, Block
+from choicekit.kernels.base import Kernel, Terms, softmax
+from choicekit.kernels.devices import array_module, to_host
+from choicekit.kernels.draws import keyed_digits, normal_points, uniform
+from choicekit.kernels.tastes import Tastes
+
+CHUNK_NUMBERS = {"cpu": 120_000, "gpu": 50_000_000}
+"""How many (slot, case, draw) cells are worked on at once."""
+_DRAW_SETS = 8
+_WIDENING = 1.1
+_CENTRING_STEPS = 5
+_STEP_LENGTHS = [1.0, 0.5, 0.2, 0.05, 0.0]
+
+
+class _People(NamedTuple):
+    """A block by person. A rival is a slot that was not chosen; rows run (rival, task)."""
+
+    differences: Any
+    """(person, row, weight): the rival's variables less the chosen slot's."""
+    offset: Any
+    """(person, row, 1), or None"""
+    personal: Any
+    weight: Any
+    draw_set: Any
+    centre: Any = None
+    """(person, dimension, 1)"""
+    spread: Any = None
+    """(person, dimension, dimension): a person's draws are centre + spread @ points."""
+    log_volume: Any = None
+
+
+@lru_cache(maxsize=8)
+def _standard_points(dimensions: int, count: int, seed: int, device: str) -> tuple[Any, Any]:
+    """Sets of points as (set, dimension, draw), and minus their log-density, up to the normal's constant."""
+    half = np.array([normal_points(dimensions, count // 2, seed * _DRAW_SETS + each) for each in range(_DRAW_SETS)])
+    # Mirrored, and with exactly the identity as covariance, so that a normal posterior is integrated almost exactly.
+    half = np.linalg.solve(np.linalg.cholesky(half @ half.mT / half.shape[2]), half)
+    points, xp = np.concatenate([half, -half], axis=2), array_module(device)
+    return xp.asarray(points), xp.asarray(np.square(points).sum(axis=1) / 2)
+
+
+@dataclass(frozen=True)
+class Mixed(Kernel):
+    tastes: Tastes
+    draws: int
+    seed: int
+    anchor: Array = field(default_factory=lambda: np.empty(0))
+    """The parameters at which the draws are centred. With it, a prepared block depends on nothing else."""
+    device: str = "cpu"
+
+    @property
+    def xp(self) -> ModuleType:
+        return array_module(self.device)
+
+    def prepare(self, block: Block) -> _People:
+        assert block.outcome is not None
+        assert block.keys is not None
+        slots, cases = block.rows.shape
+        chosen, columns, dimensions = block.outcome.argmax(axis=0), np.arange(cases), len(self.tastes.random)
+        rivals = np.arange(slots - 1)[:, None]
+        rivals = rivals + (rivals >= chosen)
+
+        def by_person(values: Array) -> Any:
+            grouped = values.reshape(len(values), slots - 1, cases // block.tasks, block.tasks).transpose(2, 1, 3, 0)
+            return self.xp.asarray(np.ascontiguousarray(grouped).reshape(len(grouped), -1, len(values)))
+
+        dense, empty = self.utility.dense(block), block.rows[rivals, columns] < 0
+        digits = keyed_digits(block.keys, dimensions**2 + 1, self.seed)
+        people = _People(
+            by_person(dense[:, rivals, columns] - dense[:, chosen, columns][:, None]),
+            by_person(ABSENT * empty[None]) if empty.any() else None,
+            *map(self.xp.asarray, (block.personal.T[:: block.tasks], block.weight[:: block.tasks])),
+            self.xp.asarray((digits[:, 0] % _DRAW_SETS).astype(int)),
+        )
+        centre, curvature = self._modes(people, block.tasks)
+        # Turning each person's points at random keeps people's simulation errors from adding up.
+        turn, triangle = np.linalg.qr(ndtri(uniform(digits[:, 1:])).reshape(-1, dimensions, dimensions))
+        turn *= np.sign(np.diagonal(triangle, axis1=1, axis2=2))[:, None]
+        root = self.xp.linalg.cholesky(curvature) / _WIDENING
+        spread = self.xp.linalg.solve(root.transpose(0, 2, 1), self.xp.asarray(turn))
+        log_volume = -self.xp.log(self.xp.einsum("udd->ud", root)).sum(axis=1)
+        return people._replace(centre=centre, spread=spread, log_volume=log_volume)
+
+    def _weights(self, theta: Array, draws: Any, people: _People) -> tuple[Any, Any, Any]:
+        drivers = self.tastes.drivers(draws, people.personal, self.device)
+        tastes = self.tastes.values(theta, drivers, self.device)
+        return drivers, tastes, self.tastes.weights(tastes)
+
+    def _choices(self, weights: Any, people: _People, tasks: int) -> tuple[Any, Any]:
+        """The log-probability of all of a person's choices (person, draw), and the rivals' (person, row, draw)."""
+        xp = self.xp
+        odds = people.differences @ weights
+        if people.offset is not None:
+            odds += people.offset
+        xp.exp(xp.minimum(odds, 600, out=odds), out=odds)
+        by_task = odds.reshape(len(odds), odds.shape[1] // tasks, tasks, odds.shape[2])
+        total = by_task.sum(axis=1)
+        total += 1
+        by_task *= 1 / total[:, None]
+        return -xp.log(total, out=total).sum(axis=1), odds
+
+    def _modes(self, people: _People, tasks: int) -> tuple[Any, Any]:
+        """Each person's posterior mode among the normal draws and the curvature there, by Gauss–Newton steps.
+
+        The number of steps is fixed, so that nobody's draws depend on who shares their block.
+        """
+        xp, count, dimensions = self.xp, len(people.weight), len(self.tastes.random)
+        mode, identity, lengths = xp.zeros((count, dimensions, 1)), xp.eye(dimensions), xp.asarray(_STEP_LENGTHS)
+        probes = xp.concatenate([xp.zeros((dimensions, 1)), 1e-5 * identity], axis=1)
+        for step in range(_CENTRING_STEPS + 1):
+            weights = self._weights(self.anchor, mode + probes, people)[2]
+            slopes = people.differences @ ((weights[:, :, 1:] - weights[:, :, :1]) / 1e-5)
+            weighted = slopes * self._choices(weights[:, :, :1], people, tasks)[1]
+            means = weighted.reshape(count, slopes.shape[1] // tasks, tasks, dimensions).sum(axis=1)
+            curvature = slopes.transpose(0, 2, 1) @ weighted - means.transpose(0, 2, 1) @ means
+            curvature = identity + curvature + identity * 1e-10 * (slopes * weighted).sum(axis=(1, 2))[:, None, None]
+            if step < _CENTRING_STEPS:
+                trials = mode - xp.linalg.solve(curvature, means.sum(axis=1)[:, :, None] + mode) * lengths
+                heights = self._choices(self._weights(self.anchor, trials, people)[2], people, tasks)[0]
+                # The slight tilt towards long steps keeps rounding from deciding between equal heights.
+                best = (heights - (trials * trials).sum(axis=1) / 2 + 1e-9 * lengths).argmax(axis=1)
+                mode = trials[xp.arange(count), :, best][:, :, None]
+        return mode, curvature
+
+    def _chunks(self, people: _People) -> Iterator[_People]:
+        cells = max(people.differences.shape[1], 2 * self.tastes.size) * self.draws
+        step = max(CHUNK_NUMBERS[self.device] // cells, 1)
+        for start in range(0, len(people.weight), step):
+            yield _People(*(None if values is None else values[start : start + step] for values in people))
+
+    def _integrate(self, theta: Array, people: _People, tasks: int) -> tuple[Any, Any, Any, tuple[Any, Any, Any]]:
+        """Each person's log-likelihood, the posterior chance of each draw, the rivals' probabilities and the tastes."""
+        xp = self.xp
+        points, log_rarity = _standard_points(len(self.tastes.random), self.draws, self.seed, self.device)
+        draws = people.centre + people.spread @ points[people.draw_set]
+        made = self._weights(theta, draws, people)
+        logs, rivals = self._choices(made[2], people, tasks)
+        logs += log_rarity[people.draw_set] - (draws * draws).sum(axis=1) / 2
+        top = logs.max(axis=1)
+        chances = xp.exp(logs - top[:, None])
+        total = chances.sum(axis=1)
+        return top + xp.log(total / chances.shape[1]) + people.log_volume, chances / total[:, None], rivals, made
+
+    def _derivatives(self, theta: Array, people: _People, tasks: int, order: int) -> tuple[Any, Any, Any]:
+        """The weighted log-likelihood, the scores (person, parameter) and the information."""
+        logs, chances, rivals, (drivers, tastes, weights) = self._integrate(theta, people, tasks)
+        if order == 0:
+            return logs @ people.weight, None, None
+        xp, pieces = self.xp, self.tastes.pieces
+        columns, rows, owner = map(xp.asarray, pieces[:3])
+        factors = self.tastes.factors(drivers, tastes, weights)
+        by_weight = -people.differences.transpose(0, 2, 1) @ rivals
+        scores = (by_weight @ (factors * chances[:, None]).transpose(0, 2, 1))[:, columns, rows] @ owner
+        weighted = scores * people.weight[:, None]
+        if order == 1:
+            return logs @ people.weight, weighted, None
+
+        # Louis's identity: the information if the draws were known, less the posterior variance of their scores.
+        count, _, size = people.differences.shape
+        root = xp.sqrt(chances * people.weight[:, None])[:, None]
+        factors *= root
+        spread_out = factors[:, rows]
+        by_draw = owner.T @ (by_weight[:, columns] * spread_out)
+        factor_pairs = (factors[:, :, None] * factors[:, None]).reshape(count, -1, self.draws)
+        flat = people.differences.reshape(-1, size)
+        by_row = (rivals @ factor_pairs.transpose(0, 2, 1)).reshape(len(flat), factor_pairs.shape[1])
+        squares = ((flat[:, :, None] * flat[:, None]).reshape(len(flat), size * size).T @ by_row).reshape(size, size, len(pieces.recipes), -1)
+        by_task = people.differences[:, :, columns].reshape(count, -1, tasks, len(columns)).transpose(0, 2, 3, 1)
+        means = by_task @ rivals.reshape(count, -1, tasks, self.draws).transpose(0, 2, 1, 3)
+        means *= spread_out[:, None]
+        known = squares[columns[:, None], columns, rows[:, None], rows] - (means @ means.transpose(0, 1, 3, 2)).sum(axis=(0, 1))
+        information = owner.T @ known @ owner - (by_draw @ by_draw.transpose(0, 2, 1)).sum(axis=0) + weighted.T @ scores
+        return logs @ people.weight, weighted, information - self.tastes.curvature(by_draw * root, drivers, tastes, self.device)
+
+    def evaluate(self, theta: Array, block: Block, prepared: _People, order: int) -> Terms:
+        chunks = (self._derivatives(theta, people, block.tasks, order) for people in self._chunks(prepared))
+        values, scores, information = zip(*chunks, strict=True)
+        return Terms(
+            float(sum(values)),
+            to_host(self.xp.concatenate(scores).sum(axis=0)) if order > 0 else None,
+            to_host(sum(information)) if order > 1 else None,
+        )
+
+    def scores(self, theta: Array, block: Block, prepared: _People) -> Array:
+        scores = [self._derivatives(theta, people, block.tasks, 1)[1] for people in self._chunks(prepared)]
+        return to_host(self.xp.concatenate(scores)).T
+
+    def posterior(self, theta: Array, block: Block, prepared: _People) -> tuple[Array, Array]:
+        """Each person's possible tastes as (person, weight, draw), and their probabilities as (person, draw)."""
+        chunks = (self._integrate(theta, people, block.tasks) for people in self._chunks(prepared))
+        tastes, chances = zip(*((made[1], chances) for _, chances, _, made in chunks), strict=True)
+        return to_host(self.xp.concatenate(tastes)), to_host(self.xp.concatenate(chances))
+
+    def population(self, theta: Array, personal: Array, count: int | None = None) -> Array:
+        """Equally likely tastes (person, weight, draw). All share their draws, so predictions ignore ids."""
+        dimensions = len(self.tastes.random)
+        draws = normal_points(dimensions, count or (256 if dimensions < 3 else 1024), self.seed)
+        return self.tastes.values(theta, self.tastes.drivers(draws, personal))
+
+    def _utilities(self, theta: Array, block: Block, tastes: Array | None) -> Iterator[tuple[slice, Array, Array]]:
+        """For a few cases at a time, the utilities (slot, case, draw) and the weights (case or 1, weight, draw)."""
+        dense, (slots, cases) = self.utility.dense(block).transpose(2, 1, 0), block.rows.shape
+        if tastes is None and not len(block.personal):
+            tastes = self.population(theta, np.empty((1, 0)))
+        step = max(CHUNK_NUMBERS["cpu"] // (slots * (1024 if tastes is None else tastes.shape[2])), 1)
+        for start in range(0, cases, step):
+            some = slice(start, start + step)
+            own = self.population(theta, block.personal.T[some]) if tastes is None else tastes[some if len(tastes) > 1 else slice(1)]
+            weights = self.tastes.weights(own)
+            values = (dense[some] @ weights).transpose(1, 0, 2)
+            if block.offset is not None:
+                values += block.offset[:, some, None]
+            yield some, values, weights
+
+    def probabilities(self, theta: Array, block: Block, posterior: tuple[Array, Array] | None = None) -> Array:
+        shares = np.empty(block.rows.shape)
+        for some, values, _ in self._utilities(theta, block, posterior and posterior[0]):
+            by_draw = softmax(values)[0]
+            shares[:, some] = by_draw.mean(axis=2) if posterior is None else (by_draw * posterior[1][some]).sum(axis=2)
+        return shares
+
+    def surplus(self, theta: Array, block: Block, price: int) -> Array:
+        pieces = self._utilities(theta, block, None)
+        return np.concatenate([(softmax(values)[1] / -weights[:, price]).mean(axis=1) for _, values, weights in pieces])

@@ -1,0 +1,153 @@
+"""The nested logit, for trees of any depth.
+
+A nest n has the inclusive value I(n) = λ log Σ exp(I(c)/λ) over its children c, where a leaf's is its utility. A
+child is chosen within its nest with probability q = exp(u), where u = (I(c) − I(n))/λ. The log-likelihood is
+Σ y·u over all the edges, with y the weight of the choices that pass along the edge.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.design.block import Block
+from choicekit.kernels.base import Kernel, Terms, softmax
+
+
+class Nest(NamedTuple):
+    members: Array
+    """A mask over alternative codes: the leaves directly in the nest."""
+    children: list[int]
+    """The nests directly in it, which come earlier in the list."""
+    parameter: int | None
+    """The position of its λ; None at the root, which comes last."""
+
+
+@dataclass
+class _Node:
+    """A nest on one block. The rows of `u`, `q` and `y` are its leaves, then its child nests."""
+
+    leaves: Block
+    children: list["_Node"]
+    parameter: int | None
+    scale: float
+    u: Array
+    q: Array
+    inclusive: Array
+    y: Array = NotImplemented
+    adjoint: Array = NotImplemented
+    """∂ log-likelihood / ∂I(n), through every path."""
+    flow: Array = NotImplemented
+    """What the nest passes on to the adjoints of its children."""
+
+    @property
+    def count(self) -> int:
+        return len(self.leaves.rows)
+
+
+@dataclass(frozen=True)
+class Nested(Kernel):
+    nests: list[Nest]
+
+    def prepare(self, block: Block) -> list[Block]:
+        return [block.select(nest.members) for nest in self.nests]
+
+    def admits(self, theta: Array) -> bool:
+        return bool((theta[self.utility.size :] > 0).all())
+
+    def _climb(self, theta: Array, prepared: list[Block]) -> list[_Node]:
+        """The nests that occur in the block, from the leaves up."""
+        nodes: dict[int, _Node] = {}
+        for position, (nest, leaves) in enumerate(zip(self.nests, prepared, strict=True)):
+            children = [nodes[child] for child in nest.children if child in nodes]
+            if children or len(leaves.rows):
+                scale = 1.0 if nest.parameter is None else theta[nest.parameter]
+                own = [self.utility.values(theta, leaves)] if len(leaves.rows) else []
+                u = np.vstack(own + [child.inclusive for child in children]) / scale
+                q, logsum = softmax(u)
+                nodes[position] = _Node(leaves, children, nest.parameter, scale, u, q, scale * logsum)
+        return list(nodes.values())
+
+    def _trace_choices(self, theta: Array, prepared: list[Block]) -> list[_Node]:
+        nodes = self._climb(theta, prepared)
+        for node in nodes:
+            passing = [child.y.sum(axis=0) for child in node.children]
+            node.y = np.vstack([node.leaves.outcome * node.leaves.weight, *passing])
+        nodes[-1].adjoint = -nodes[-1].y.sum(axis=0)
+        for node in reversed(nodes):
+            node.flow = node.y / node.scale + node.adjoint * node.q
+            for row, child in enumerate(node.children, node.count):
+                child.adjoint = node.flow[row] - node.y[row] / child.scale
+        return nodes
+
+    def evaluate(self, theta: Array, block: Block, prepared: list[Block], order: int) -> Terms:
+        nodes = self._trace_choices(theta, prepared)
+        value = sum(float(np.vdot(node.y, node.u)) for node in nodes)
+        if order == 0:
+            return Terms(value)
+        gradient = np.zeros(len(theta))
+        for node in nodes:
+            if node.count:
+                gradient[: self.utility.size] += self.utility.total(node.flow[: node.count], node.leaves)
+            if node.parameter is not None:
+                gradient[node.parameter] -= np.vdot(node.flow, node.u)
+        return Terms(value, gradient, -self._hessian(nodes, len(theta)) if order > 1 else None)
+
+    def _leaf_sums(self, node: _Node, factor: Array, size: int) -> Array:
+        if not node.count:
+            return np.zeros((size, factor.shape[1]))
+        return self.utility.case_sums(factor[: node.count], node.leaves, size)
+
+    def _hessian(self, nodes: list[_Node], size: int) -> Array:
+        """Σ over nests of (adjoint/λ)·Σ q dd′ − (es′ + se′)/λ².
+
+        Here d = ∇I(c) − ∇I(n) − u·e, s = Σ y·d, and e picks the nest's λ. The products are expanded so that leaves
+        need only the compact sums of `Utility`.
+        """
+        hessian, linear = np.zeros((size, size)), self.utility.size
+        slopes: dict[int, Array] = {}
+        for node in nodes:
+            slope = self._leaf_sums(node, node.q, size)
+            spread = node.adjoint * node.q / node.scale
+            mixed = spread * node.u + node.y / node.scale**2
+            cross = np.zeros(size)
+            if node.count:
+                hessian[:linear, :linear] += self.utility.gram(spread[: node.count], node.leaves)
+            for row, child in enumerate(node.children, node.count):
+                below = slopes.pop(id(child))
+                slope += node.q[row] * below
+                hessian += (below * (spread[row] - child.adjoint / child.scale)) @ below.T
+                cross += below @ mixed[row]
+            if node.parameter is not None:
+                slope[node.parameter] -= np.einsum("jn,jn->n", node.q, node.u)
+                if node.count:
+                    cross[:linear] += self.utility.total(mixed[: node.count], node.leaves)
+                cross -= slope @ node.y.sum(axis=0) / node.scale**2
+                cross[node.parameter] -= np.vdot(node.y, node.u) / node.scale**2 + np.vdot(spread * node.u, node.u) / 2
+                hessian[node.parameter] -= cross
+                hessian[:, node.parameter] -= cross
+            slopes[id(node)] = slope
+        return hessian - (slope * nodes[-1].adjoint) @ slope.T
+
+    def scores(self, theta: Array, block: Block, prepared: list[Block]) -> Array:
+        scores = np.zeros((len(theta), len(block.cases)))
+        for node in self._trace_choices(theta, prepared):
+            scores += self._leaf_sums(node, node.flow, len(theta))
+            if node.parameter is not None:
+                scores[node.parameter] -= np.einsum("jn,jn->n", node.flow, node.u)
+        return scores
+
+    def probabilities(self, theta: Array, block: Block) -> Array:
+        # Numbering the cells lets each nest's leaves find their way back to the block's slots.
+        cells = np.arange(block.rows.size).reshape(block.rows.shape)
+        nodes = self._climb(theta, self.prepare(replace(block, rows=cells, outcome=None)))
+        shares = np.zeros(cells.size + 1)
+        for node in reversed(nodes):
+            shares[node.leaves.rows] = node.q[: node.count]
+            for row, child in enumerate(node.children, node.count):
+                child.q *= node.q[row]
+        return shares[:-1].reshape(cells.shape)
+
+    def surplus(self, theta: Array, block: Block, price: int) -> Array:
+        return self._climb(theta, self.prepare(block))[-1].inclusive / -theta[price]

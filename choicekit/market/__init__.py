@@ -1,0 +1,1 @@
+"""Shares, elasticities, scenarios and pricing."""

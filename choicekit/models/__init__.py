@@ -1,0 +1,1 @@
+"""One thin class for each model: its options, parameter names, start values and kernel."""

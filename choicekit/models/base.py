@@ -1,0 +1,399 @@
+"""What all models share: building the design, fitting, predicting and saving."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from functools import cached_property, partial
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.cases import Cases
+from choicekit.data.choice_data import ChoiceData
+from choicekit.data.names import find, matches, positions
+from choicekit.design import formula as formulas
+from choicekit.design.block import Block
+from choicekit.design.building import BlockBuilder, centred
+from choicekit.design.design import Design
+from choicekit.design.formula import Formula, Part
+from choicekit.design.layout import Layout
+from choicekit.design.set_terms import SetTerms
+from choicekit.design.variables import Variables, complete_cases
+from choicekit.display.document import Section
+from choicekit.errors import ChoiceKitError, check_option, listing, warn
+from choicekit.estimation import baselines
+from choicekit.estimation.blocks import Blocks, Shard
+from choicekit.estimation.covariance import Covariance, choose_kind, sandwich
+from choicekit.estimation.likelihood import Likelihood
+from choicekit.estimation.progress import progress
+from choicekit.estimation.threads import single_threaded_blas
+from choicekit.kernels.base import Kernel
+from choicekit.kernels.logit import Logit
+from choicekit.kernels.utility import Utility
+from choicekit.models.problem import Problem, by_position
+from choicekit.results.fit import Fit
+from choicekit.results.records import Estimation, Sample, View
+
+UNRELATED = "neither model is a special case of the other"
+
+
+class Model(ABC):
+    """A formula frozen on data. A subclass gives `_configure` and `_estimate`; the rest has defaults.
+
+    `theta` is the vector that the kernel works with. It differs from the named parameters by centring, and where a
+    covariance matrix is estimated through its Cholesky factor.
+    """
+
+    title: str
+    explains = "choices"
+    """What the likelihood is of. Likelihoods of different things are never compared."""
+    layout = Layout()
+    results: ClassVar[type[Fit]] = Fit
+    names: list[str]
+    kernel: Kernel
+
+    def __init__(self, formula: str, data: Any, missing: str, **options: Any) -> None:
+        check_option("missing", missing, ["raise", "drop"])
+        self.formula, self.missing, self.options = formula, missing, options
+        parsed = formulas.parse(formula)
+        self._given: Cases | None = self._source(parsed, data)
+        set_terms, parts = self._set_terms(len(self._given.alternatives)), self._parts(parsed)
+        codes = [code for part in parts for term in part.terms for code in term]
+        variables = Variables.survey(list(dict.fromkeys(codes + (set_terms.expressions if set_terms else []))), self._given)
+        self._used = used = complete_cases(variables, self._given, missing)[0]
+        if used.has_choices:
+            used.require_choices()
+        if len(used.alternatives) < 2:
+            raise ChoiceKitError(f"The data have only {listing(used.alternatives)} to choose, and a model needs two.")
+        base = used.alternatives[0] if options["base"] is None else find(options["base"], used.alternatives, "alternative")
+        alternatives = [base, *(label for label in used.alternatives if label != base)]
+        self.design = Design.freeze(parts, variables.learn(used), alternatives, set_terms)
+        members = None if used.panel is None else used.parts.sum(lambda part: len(part.members.labels) if part.members else 0)
+        roles = {role: getattr(used, role, None) for role in ("case", "alt", "choice", "panel", "weight", "available", "count")}
+        self.sample = Sample(used.nobs, members, self._given.nobs - used.nobs, used.alternatives, roles, list(used.remarks))
+        self._configure()
+        if len(set(self.names)) < len(self.names):
+            raise ChoiceKitError(f"Two parameters would be called '{Counter(self.names).most_common(1)[0][0]}'. Rename the column.")
+        self.design = centred(self.design, used, self._centrable())
+        self._blocks: Blocks[Block] | None = Blocks.build(used, self.design, self.layout)
+
+    @classmethod
+    def from_json(cls, state: dict[str, Any]) -> Self:
+        model = cls.__new__(cls)
+        model.formula, model.missing, model.options = state["formula"], state["missing"], state["options"]
+        model._given, model._blocks, model.sample = None, None, Sample(**state["sample"])
+        model.design = Design.from_json(state["design"], model._set_terms(len(model.sample.alternatives)))
+        model._configure()
+        return model
+
+    def to_json(self) -> dict[str, Any]:
+        described = {"class": type(self).__name__, "formula": self.formula, "missing": self.missing, "options": self.options}
+        return described | {"sample": asdict(self.sample), "design": self.design.to_json()}
+
+    def on(self, data: Cases, **options: Any) -> Self:
+        """The same specification, built afresh on other data."""
+        model = type(self).__new__(type(self))
+        Model.__init__(model, self.formula, data, self.missing, **self.options | {"base": self.design.alternatives[0]} | options)
+        return model
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.formula!r}) on {self.sample.cases:,} cases, with {listing(self.names, 30)}"
+
+    # What a model defines.
+
+    @abstractmethod
+    def _configure(self) -> None:
+        """Check `options` against `design`, and set `names` and `kernel`. It runs on loading too, without data."""
+
+    @abstractmethod
+    def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]: ...
+
+    def _source(self, formula: Formula, data: Any) -> Cases:
+        if not isinstance(data, ChoiceData):
+            raise ChoiceKitError(
+                f"{type(self).__name__} takes ChoiceData, not {type(data).__name__}. Say which column is which: "
+                "choicekit.ChoiceData(frame, case=..., alt=..., choice=...)."
+            )
+        outcome = data.choice if data.count is None else data.count
+        if formula.outcome is not None and outcome is not None and not matches(formula.outcome, [outcome]):
+            raise ChoiceKitError(f"The formula's left side is '{formula.outcome}', but the data's choice column is '{outcome}'.")
+        return data
+
+    def _parts(self, formula: Formula) -> list[Part]:
+        """The generic, chooser, per-alternative and personal terms."""
+        parts = formula.parts
+        if len(parts) > 3:
+            raise ChoiceKitError(f"'{formula.text}' has {len(parts)} parts; the most is 'generic | chooser | per-alternative'.")
+        if len(parts) == 1 and not parts[0].intercept:
+            raise ChoiceKitError("The constants belong to the formula's second part. To leave them out, end it with '| 0'.")
+        return parts + [Part([], intercept=True)] * (4 - len(parts))
+
+    def _set_terms(self, alternatives: int) -> SetTerms | None:
+        return None
+
+    def _centrable(self) -> Array:
+        """The weights whose variables may be centred, because the constants can take up the difference."""
+        return np.ones(len(self.design.weights), bool)
+
+    def _utility(self) -> Utility:
+        return Utility(self.design.shape, self.design.owners)
+
+    @property
+    def weight_names(self) -> list[str]:
+        """The names of the weights in the linear part of utility."""
+        return self.design.names
+
+    @property
+    def weight_count(self) -> int:
+        """How many of the leading parameters are such weights."""
+        return len(self.design.weights)
+
+    def places_of(self, weight: int) -> list[int]:
+        """The parameters that belong to a weight."""
+        return [weight]
+
+    @property
+    def joint(self) -> list[int]:
+        """The parameters that describe one covariance matrix, and are not linear in `theta`."""
+        return []
+
+    @property
+    def nulls(self) -> dict[str, float]:
+        """The parameters that are tested against something other than 0."""
+        return {}
+
+    def uncentred(self, theta: Array, direction: int = 1) -> Array:
+        """The linear part of `reported`; its inverse with a direction of -1."""
+        return self.design.reported(theta, direction)
+
+    def reported(self, theta: Array) -> Array:
+        """The named parameters."""
+        return self.uncentred(theta)
+
+    def working(self, params: Array) -> Array:
+        """The inverse of `reported`. It refuses values that the model cannot have."""
+        return self.uncentred(params, -1)
+
+    def kernel_at(self, theta: Array) -> Any:
+        """The kernel for evaluating the likelihood at given parameters."""
+        return self.kernel
+
+    def weights(self) -> View:
+        """The weights of utility, with a column for each kind of person."""
+        return View(lambda theta: self.uncentred(theta)[: self.weight_count, None], self.weight_names)
+
+    def log_odds(self) -> View:
+        """The logs of the odds ratios, where the model gives them a meaning."""
+        note = "exp(β): the factor by which one more unit multiplies the odds of an alternative against any other."
+        return self.weights()._replace(note=note)
+
+    def comments(self, fit: Fit) -> list[Section]:
+        """What the summary adds below the estimates."""
+        return []
+
+    def plot(self, fit: Fit, ax: Any, **options: Any) -> Any:
+        raise ChoiceKitError(f"{type(self).__name__} has no picture of its own. Use plot() for the coefficients.")
+
+    def without_surplus(self, price: int) -> str | None:
+        """Why there is no consumer surplus in units of this weight's variable, or None if there is."""
+        return None
+
+    def restricted_by(self, small: "Model") -> str:
+        """How a smaller model stands to this one, apart from its variables.
+
+        "inside" if the likelihood ratio has its usual distribution, "boundary" if variances are set to zero, and
+        otherwise the reason why there is no test.
+        """
+        return "inside" if type(small.kernel) in (Logit, type(self.kernel)) else UNRELATED
+
+    def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:
+        """The model with one more alternative, which shares the parameters of the one with the code `like`."""
+        if nest is not None:
+            raise ChoiceKitError(f"{type(self).__name__} has no nests, so leave out nest=.")
+        model = copy.copy(self)
+        model.design = self.design.with_copy(label, like)
+        model.kernel = replace(self.kernel, utility=model._utility())
+        return model
+
+    def loglike(self, theta: Array) -> float:
+        self.estimation_data("The log-likelihood").require_choices()
+        return Likelihood(self.kernel_at(theta), self.blocks("The log-likelihood"))(theta, 0).value
+
+    def measures(self, theta: Array, llf: float) -> dict[str, float]:
+        blocks = self.blocks("Measuring the fit")
+        equal, null = self._baselines
+        hits, mass = blocks.sum(partial(baselines.hits, kernel=self.kernel, theta=theta))
+        ratios = {"r2_equal": 1 - llf / equal, "r2_null": 1 - llf / null if null < -1e-9 else np.nan}
+        return {"llequal": equal, "llnull": null, **ratios, "hit_rate": hits / mass}
+
+    @cached_property
+    def _baselines(self) -> tuple[float, float]:
+        blocks = self.blocks("Measuring the fit")
+        return baselines.equal_shares(blocks), baselines.constants_only(blocks, len(self.design.alternatives))
+
+    # Fitting.
+
+    def fit(
+        self,
+        cov: str | None = None,
+        start: Mapping[str, float] | None = None,
+        fixed: Mapping[str, float] | None = None,
+        maxiter: int = 200,
+        groups: str | None = None,
+    ) -> Fit:
+        """Check that the estimates exist, and find them by maximum likelihood.
+
+        Parameters
+        ----------
+        cov : {"hessian", "robust", "cluster"}, optional
+            By default "cluster" on a panel, else "robust" with weights or counts, else "hessian".
+        start : dict, optional
+            Start values by parameter name.
+        fixed : dict, optional
+            Parameters to hold at given values.
+        maxiter : int
+            The most steps to take.
+        groups : str, optional
+            The column to cluster by, if not the panel.
+
+        Returns
+        -------
+        Fit
+            If it did not converge, it warns, has ``converged=False`` and says so wherever it is shown.
+        """
+        return self._fit(cov, start, fixed, maxiter, groups)
+
+    def _fit(self, cov: str | None, start: Any, fixed: Any, maxiter: int, groups: str | None, **how: Any) -> Any:
+        data = self.estimation_data("fit")
+        if not data.has_choices:
+            data.require_choices()
+        if not self.names:
+            raise ChoiceKitError(f"The formula '{self.formula}' has no parameters. Add a variable or the constants.")
+        choose_kind(data, cov, groups)
+        with progress(self.title), single_threaded_blas():
+            theta, estimation = self._estimate(Problem(self, self.blocks("fit"), start, fixed, maxiter), **how)
+            fit = self.results(self, theta, estimation, self.covariance(theta, estimation, cov, groups))
+        if estimation.failure:
+            warn(f"The fit did not converge: {estimation.failure}")
+        return fit
+
+    def with_params(self, params: Mapping[str, float]) -> Fit:
+        """Use given weights, with nothing fitted or checked for identification.
+
+        Parameters
+        ----------
+        params : dict or Series
+            A value for every parameter, by name.
+
+        Returns
+        -------
+        Fit
+            It predicts, has `llf` where the data have choices, and serves a `Market` without intervals.
+        """
+        values = by_position(params, self.names, "with_params")
+        if lacking := [name for place, name in enumerate(self.names) if place not in values]:
+            raise ChoiceKitError(f"with_params needs every parameter, and lacks {listing(lacking, 20)}.")
+        return self.results(self, self.working(np.array([values[place] for place in range(len(values))])))
+
+    def covariance(self, theta: Array, estimation: Estimation, kind: str | None, groups: str | None) -> Covariance:
+        if kind == "hessian" and groups is None:
+            return Covariance(estimation.bread * estimation.dispersion, kind)
+        data = self.estimation_data("Changing the standard errors")
+        kind, groups = choose_kind(data, kind, groups)
+        if kind == "hessian":
+            return self.covariance(theta, estimation, kind, None)
+        likelihood = Likelihood(estimation.kernel or self.kernel, self.blocks("fit"))
+        free = len(self.names) - len(estimation.fixed)
+        return sandwich(likelihood, theta, estimation.bread, free, data, groups, self.by_person)
+
+    # Data.
+
+    @property
+    def by_person(self) -> bool:
+        """Whether the likelihood's independent units are panel members."""
+        return self.layout.by_person and self.sample.members is not None
+
+    def estimation_data(self, purpose: str) -> Cases:
+        """The cases that the model was built on, less any that were dropped."""
+        if self._given is None:
+            raise ChoiceKitError(
+                f"{purpose} needs the estimation data, which a saved model does not hold. Pass data where the call "
+                "takes them, or build and fit the model again."
+            )
+        return self._used
+
+    def blocks(self, purpose: str) -> Blocks[Block]:
+        self.estimation_data(purpose)
+        assert self._blocks is not None
+        return self._blocks
+
+    def accept(self, data: Any, choices: bool = False) -> Cases:
+        """New data. A plain frame gets the roles of the estimation data, as far as it has their columns."""
+        if isinstance(data, ChoiceData):
+            return data
+        columns, roles = getattr(data, "column_names", getattr(data, "columns", [])), self.sample.roles
+        optional = ["panel", "available", "weight", *(["choice", "count"] if choices else [])]
+        found = {role: roles[role] for role in optional if roles[role] is not None and matches(roles[role], columns)}
+        return ChoiceData(data, roles["case"], roles["alt"], **found)
+
+    def complete(self, data: Cases) -> tuple[Cases, Array | None]:
+        """The data less the cases that `missing` drops, and a mask of the rows that stay if any go."""
+        return complete_cases(self.design.variables, data, self.missing)
+
+    @property
+    def prediction_layout(self) -> Layout:
+        return Layout(named=self.layout.named, extra_width=self.layout.extra_width)
+
+    def predict(self, theta: Array, data: Any, adjust: Callable[[BlockBuilder, Array], None] | None = None) -> Any:
+        """Probabilities. `adjust` may overwrite those of some rows."""
+        if data is None:
+            self.estimation_data("predict without data")
+        cases = self._given if data is None else self.accept(data)
+        assert cases is not None
+        return cases.parts.series(partial(self._detached()._predict_part, theta=theta, adjust=adjust), "probability")
+
+    def _detached(self) -> Self:
+        """A copy that can be sent to a worker without the data."""
+        model = copy.copy(self)
+        model._given = model._blocks = None
+        vars(model).pop("_used", None)
+        return model
+
+    def _predict_part(self, data: Cases, theta: Array, adjust: Any) -> Any:
+        used, kept = self.complete(data)
+        builder = BlockBuilder(self.design, used, self.prediction_layout)
+        width = 1 if used.alt is not None else len(used.alternatives)
+        shares = np.zeros(len(used.table) * width + 1)
+
+        def fill(cut: Any) -> None:
+            block = builder.build(cut)
+            shares[block.rows] = self.kernel.probabilities(theta, block)
+
+        Shard(builder.cuts).map(fill)
+        if adjust is not None:
+            adjust(builder, shares)
+        table = shares[:-1].reshape(-1, width)
+        if kept is not None:
+            table, complete = np.full((len(kept), width), np.nan), table
+            table[kept] = complete
+        if used.alt is None:
+            return pd.DataFrame(table, data.table.index, used.alternatives)
+        return pd.Series(table[:, 0], data.table.index)
+
+    def code_of(self, alternative: Any) -> int:
+        return positions([find(alternative, self.design.labels, "alternative")], self.design.labels)[0]
+
+    # What statsmodels' summary_col reads.
+
+    @property
+    def endog_names(self) -> str:
+        return self.title
+
+    @property
+    def data(self) -> Any:
+        return SimpleNamespace(param_names=self.names)

@@ -1,0 +1,291 @@
+"""The latent-class logit."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from choicekit.arrays import Array
+from choicekit.data.cases import Cases
+from choicekit.data.choice_data import ChoiceData
+from choicekit.design import formula as formulas
+from choicekit.design.block import Block
+from choicekit.design.design import MAX_PARAMETERS
+from choicekit.design.formula import Formula, Part
+from choicekit.design.layout import Layout
+from choicekit.display.document import Document, Heading, Section, Table, Text
+from choicekit.display.estimate import Estimate
+from choicekit.errors import ChoiceKitError, ChoiceKitWarning, check_count, listing
+from choicekit.estimation.covariance import square_root
+from choicekit.estimation.identification import collinear_set, weakest_direction
+from choicekit.estimation.likelihood import Likelihood
+from choicekit.estimation.optimiser import Optimum, Search, invert, maximise
+from choicekit.estimation.progress import set_stage
+from choicekit.kernels.latent import LatentClass
+from choicekit.kernels.logit import Logit
+from choicekit.models.base import Model
+from choicekit.models.mixed import refuse_counts
+from choicekit.models.problem import Problem
+from choicekit.results.fit import Fit
+from choicekit.results.mixture import MixtureFit, people_of
+from choicekit.results.records import Estimation, View
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LatentClassFit(MixtureFit):
+    """A fitted latent-class logit. Its classes are ordered by size."""
+
+    model: "LatentClassLogit"
+
+    def class_probabilities(self, history: Any = None) -> pd.DataFrame:
+        """Each person's probability of belonging to each class, given their choices.
+
+        Parameters
+        ----------
+        history : ChoiceData, optional
+            The choices to learn from. By default, the estimation data.
+
+        Returns
+        -------
+        DataFrame
+        """
+        self._warn_if_unconverged()
+        data = self._history(history, "class_probabilities without history=")
+        table = np.empty((len(people_of(data)), self.model.kernel.classes))
+        for who, (_, chances) in self._posteriors(data):
+            table[who] = chances
+        return pd.DataFrame(table, people_of(data), self.model.class_names)
+
+    def segments(self) -> Estimate:
+        """The classes side by side: each one's share of people, and its weights."""
+        self.require_converged("segments")
+        model, weights = self.model, self.model.weights()
+        view = View(lambda theta: np.vstack([self._sizes(theta), weights.function(theta)]), ["share of people", *weights.index], model.class_names)
+        return self.derive(view, "Segments")
+
+    def _sizes(self, theta: Array) -> Array:
+        model = self.model
+        if self.estimation is None or not model.design.personal:
+            return model.sizes(theta)
+        # Sizes that depend on chooser variables are linearised when the model is fitted, so a saved fit has them too.
+        details = self.estimation.details
+        return np.array(details["sizes"]) + np.array(details["size_slopes"]) @ (theta - self.theta)[model.weight_count :]
+
+
+class LatentClassLogit(Model):
+    """People fall into classes, each with logit weights of its own.
+
+    Parameters
+    ----------
+    formula, data, missing, base
+        As for `MultinomialLogit`.
+    classes : int
+    membership : str, optional
+        Chooser variables that predict the class, such as ``"income + age"``.
+    starts : int, optional
+        How many seeded starts to try. By default 12 for each class after the first.
+    seed : int
+    """
+
+    title = "Latent-class logit"
+    layout = Layout(by_person=True)
+    results = LatentClassFit
+    kernel: LatentClass
+
+    def __init__(
+        self,
+        formula: str,
+        data: ChoiceData,
+        missing: str = "raise",
+        *,
+        classes: int,
+        membership: str | None = None,
+        starts: int | None = None,
+        seed: int = 0,
+        base: Any = None,
+    ) -> None:
+        options = {"classes": check_count("classes", classes, 1, 30), "seed": check_count("seed", seed, 0, 2**32)}
+        starts = None if starts is None else check_count("starts", starts, 1, 10_000)
+        super().__init__(formula, data, missing, **options, membership=membership, starts=starts, base=base)
+
+    def _source(self, formula: Formula, data: Any) -> Cases:
+        return refuse_counts(super()._source(formula, data).local("LatentClassLogit"), "LatentClassLogit")
+
+    def _parts(self, formula: Formula) -> list[Part]:
+        membership = self.options["membership"] if self.options["classes"] > 1 else None
+        return [*super()._parts(formula)[:3], Part(formulas.personal_terms(membership) if membership else [], intercept=True)]
+
+    def _configure(self) -> None:
+        self.class_names = [f"class{number + 1}" for number in range(self.options["classes"])]
+        predictors = ["membership", *(f"membership:{name}" for name in self.design.personal_names)]
+        self.names = [f"{name}:{each}" for each in self.class_names for name in self.weight_names]
+        self.names += [f"{name}:{each}" for each in self.class_names[1:] for name in predictors]
+        if len(self.names) > MAX_PARAMETERS:
+            raise ChoiceKitError(f"These classes need {len(self.names):,} parameters; the limit is {MAX_PARAMETERS:,}.")
+        self.kernel = LatentClass(self._utility(), self.options["classes"])
+
+    @property
+    def weight_count(self) -> int:
+        return self.options["classes"] * len(self.design.weights)
+
+    def places_of(self, weight: int) -> list[int]:
+        return list(range(weight, self.weight_count, len(self.design.weights)))
+
+    @property
+    def varying(self) -> list[int]:
+        return list(range(len(self.design.weights)))
+
+    def uncentred(self, theta: Array, direction: int = 1) -> Array:
+        weights, membership = self.kernel.split(theta)
+        if self.design.personal_centres is not None:
+            membership[:, 0] -= direction * membership[:, 1:] @ self.design.personal_centres
+        return np.concatenate([*(self.design.reported(each, direction) for each in weights), membership[1:].ravel()])
+
+    def raw_tastes(self, theta: Array, tastes: Array) -> Array:
+        return np.broadcast_to(self.weights().function(theta), tastes.shape)
+
+    def sizes(self, theta: Array) -> Array:
+        """Each class's weighted share of people."""
+        if not self.design.personal:
+            return self.kernel.prior(theta, np.empty((0, 1)))[1][:, 0]
+
+        def totals(block: Block) -> Array:
+            return self.kernel.prior(theta, block.personal[:, :: block.tasks])[1] @ block.weight[:: block.tasks]
+
+        sizes = np.sum(self.blocks("The sizes of the classes").collect(totals), axis=0)
+        return sizes / sizes.sum()
+
+    def _by_size(self, theta: Array) -> Array:
+        order = np.argsort(-self.sizes(theta), kind="stable")
+        weights, membership = (each[order] for each in self.kernel.split(theta))
+        return np.append(weights, (membership - membership[0])[1:])
+
+    def _check_membership(self, problem: Problem) -> None:
+        def squares(block: Block) -> Array:
+            predictors = np.vstack([np.ones(len(block.units)), block.personal[:, :: block.tasks]])
+            return predictors @ predictors.T
+
+        if (involved := collinear_set(problem.blocks.sum(squares))) is not None:
+            names = np.array(["the constant", *self.design.personal_names])[involved]
+            raise ChoiceKitError(f"In membership=, {listing(names)} cannot be told apart or do not vary. Take one out.")
+
+    def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
+        self._check_membership(problem)
+        logit, free = problem.logit({})
+        classes, size = self.kernel.classes, len(logit.theta)
+        # Starts scatter as people's own one-step estimates do, which favours the directions in which people differ.
+        products, people = Likelihood(Logit(self.kernel.utility), problem.blocks).score_products(logit.theta, self.by_person)
+        if people < 2 * classes:
+            raise ChoiceKitError(f"{people} people are too few for {classes} classes.")
+        information = Likelihood(Logit(self.kernel.utility), problem.blocks)(logit.theta).information
+        bread = free.whole(invert(free.free(information)))
+        scatter = square_root(bread @ products @ bread * people)
+        full = Likelihood(self.kernel, problem.blocks)
+        expected = full.with_kernel(replace(self.kernel, expected=True))
+        generator, ends = np.random.default_rng(self.options["seed"]), []
+        starts = self.options["starts"] or max(12 * (classes - 1), 1)
+        for start in range(starts):
+            set_stage(f"start {start + 1} of {starts}")
+            moves = generator.standard_normal((classes, scatter.shape[1])) @ scatter.T
+            weights = logit.theta + generator.uniform(0.2, 0.8) * (moves - moves.mean(axis=0))
+            theta, search = problem.begin(np.append(weights, np.zeros(len(self.names) - classes * size)), use_start=not start)
+            if not (problem.start and not start):
+                theta = maximise(expected, theta, replace(search, maxiter=min(search.maxiter, 4), tolerance=1.0)).theta
+            ends.append(maximise(full, theta, replace(search, maxiter=min(search.maxiter, 60), tolerance=1e-3)))
+        best = max(ends, key=lambda end: end.value)
+        reached = sum(end.value > best.value - 0.01 for end in ends)
+        ordered = best.theta if set(problem.fixed) - {at for weight in problem.inert for at in self.places_of(weight)} else self._by_size(best.theta)
+        optimum = maximise(full, ordered, search if search.maxiter > 60 else replace(search, maxiter=0 if best.failure else search.maxiter))
+        sizes, membership = self.sizes(optimum.theta), np.eye(len(self.names))[self.weight_count :] * 1e-6
+        scales = 1 / np.sqrt(np.maximum(np.abs(np.diagonal(optimum.information))[self.weight_count :] / people, 1e-12))
+        slopes = [(self.sizes(optimum.theta + move * scale) - sizes) / (1e-6 * scale) for move, scale in zip(membership, scales, strict=True)]
+        details = {"starts": starts, "starts_at_best": reached, "entropy": self._entropy(full, optimum.theta), "sizes": sizes.tolist(), "size_slopes": np.transpose(slopes).tolist()}
+        notes = [f"{reached} of {starts} starts reached this maximum (seed {self.options['seed']})." + " Raise starts= to make sure that it is the best." * (reached == 1 and classes > 1)]
+        fault = self._fault(expected(optimum.theta).information, information, sizes * people, search)
+        return problem.conclude(optimum._replace(iterations=best.iterations + optimum.iterations), search, self.kernel, fault, notes=notes, details=details)
+
+    def _fault(self, known: Array, pooled: Array, people: Array, search: Search) -> str | None:
+        """An empty class, or one whose members' choices are predicted perfectly, so that a weight has no finite value."""
+        size = len(pooled)
+        for index, name in enumerate(self.class_names):
+            if people[index] < 0.5:
+                return f"{name} is empty. Use fewer classes."
+            free = np.array([at for at in range(size) if index * size + at not in search.held])
+            own = known[np.ix_(index * size + free, index * size + free)] if len(free) else None
+            share, involved = weakest_direction(own, pooled[np.ix_(free, free)]) if own is not None else (1, None)
+            if share < 1e-7 * people[index] / people.sum():
+                culprits = [self.names[index * size + at] for at in free[involved]]
+                return (
+                    f"{name} ({people[index] / people.sum():.0%} of people) is separated: some of its choices are predicted "
+                    f"perfectly, so {listing(culprits)} can grow without end. Use fewer classes, or hold a weight with fixed=."
+                )
+        for place in range(self.weight_count, len(self.names)):
+            if place not in search.held and abs(known[place, place]) < 1e-9:
+                return f"'{self.names[place]}' can grow without end: the membership variables predict the class perfectly."
+        return None
+
+    def _entropy(self, likelihood: Likelihood, theta: Array) -> float:
+        """1 if everyone's class is certain, and 0 if the choices say nothing about it."""
+
+        def doubt(item: Any) -> Array:
+            weight = item[0].weight[:: item[0].tasks]
+            return np.array([entr(self.kernel.posterior(theta, *item)[1]).sum(axis=1) @ weight, weight.sum()])
+
+        total, people = likelihood.prepared.sum(doubt)
+        return 1 - total / people / np.log(self.kernel.classes) if self.kernel.classes > 1 else np.nan
+
+    def compare_classes(self, **fit_options: Any) -> Document:
+        """Fit 1 class, 2 classes and so on up to this model's number, and compare them by BIC and entropy.
+
+        Parameters
+        ----------
+        **fit_options
+            Passed to `fit`.
+
+        Returns
+        -------
+        Document
+            A table with a row for each number of classes; `to_frame` gives its numbers.
+        """
+        rows = {}
+        for classes in range(1, self.kernel.classes + 1):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ChoiceKitWarning)  # The table says which fits failed.
+                fit = self.on(self.estimation_data("compare_classes"), classes=classes).fit(**{"cov": "hessian"} | fit_options)
+            estimation = fit.estimated("compare_classes")[0]
+            details = estimation.details
+            rows[classes] = {
+                "log-likelihood": fit.llf, "parameters": fit.df_model, "BIC": fit.bic, "entropy": details["entropy"],
+                "smallest class": min(details["sizes"]), "starts at best": f"{details['starts_at_best']} of {details['starts']}",
+                "problem": (estimation.failure or "").split(":")[0].split(". ")[0],
+            }  # fmt: skip
+        table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("classes")
+        formats = {"log-likelihood": "hundredths", "parameters": "count", "BIC": "hundredths", "entropy": "hundredths", "smallest class": "percent"}
+        best = table.loc[table["problem"] == "", "BIC"].idxmin()
+        verdict = f"Among the fits that converged, BIC is lowest with {best} class{'es' * int(best > 1)}."
+        return Document([Heading("How many classes?"), Table(table, formats), Text(verdict, "lead"), Text("Entropy near 1 means that people are assigned to classes with confidence.")])
+
+    def weights(self) -> View:
+        def by_class(theta: Array) -> Array:
+            return self.uncentred(theta)[: self.weight_count].reshape(self.kernel.classes, -1).T
+
+        return View(by_class, self.weight_names, self.class_names)
+
+    def log_odds(self) -> View:
+        return self.weights()._replace(note="Within-person odds ratios, exp(β), for a member of each class.")
+
+    def comments(self, fit: Fit) -> list[Section]:
+        if fit.estimation is None:
+            return []
+        details = fit.estimation.details
+        sizes = listing((f"{name} {size:.1%}" for name, size in zip(self.class_names, details["sizes"], strict=True)), 30, quote=False)
+        entropy = f" Entropy is {details['entropy']:.2f}, where 1 is certainty about everyone's class." if self.kernel.classes > 1 else ""
+        return [Text(f"Shares of people: {sizes}. membership is the log-odds of a class against class1.{entropy}")]
+
+    def restricted_by(self, small: Model) -> str:
+        if getattr(small.kernel, "classes", 1) != self.kernel.classes:
+            return "the number of classes is not a standard hypothesis, so the ratio is not chi-squared; compare by BIC"
+        return super().restricted_by(small)

@@ -1,0 +1,324 @@
+"""The mixed logit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.cases import Cases
+from choicekit.data.choice_data import ChoiceData
+from choicekit.data.names import find
+from choicekit.design import formula as formulas
+from choicekit.design.formula import Formula, Part
+from choicekit.design.layout import Layout
+from choicekit.display.document import Section, Table, Text
+from choicekit.display.estimate import Estimate
+from choicekit.errors import ChoiceKitError, check_count, check_option, listing
+from choicekit.estimation.blocks import Blocks
+from choicekit.estimation.simulation import MOST_DRAWS, fit_simulated
+from choicekit.kernels.devices import check_device
+from choicekit.kernels.mixed import Mixed
+from choicekit.kernels.tastes import DISTRIBUTIONS, Tastes
+from choicekit.models import correlations
+from choicekit.models.base import UNRELATED, Model
+from choicekit.models.problem import Problem
+from choicekit.results.fit import Fit
+from choicekit.results.mixture import MixtureFit
+from choicekit.results.records import Estimation, View
+
+_QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MixedFit(MixtureFit):
+    """A fitted mixed logit."""
+
+    model: "MixedLogit"
+
+    def wtp_distribution(self, price: str) -> Estimate:
+        """How willingness to pay is spread over people.
+
+        It is given by quantiles, which exist even where the mean does not, as with a normal price weight.
+
+        Parameters
+        ----------
+        price : str
+            The price's weight, which must be a generic one.
+
+        Returns
+        -------
+        Estimate
+            A row for each attribute and a column for each quantile.
+        """
+        self.require_converged("wtp_distribution")
+        model = self.model
+        place = model.design.price_weight(price)
+        if place is None:
+            raise ChoiceKitError(f"The distribution needs '{price}' to have one linear weight, in the formula's first part.")
+        others = [weight for weight in range(model.weight_count) if weight != place]
+
+        def ratios(theta: Array) -> Array:
+            tastes = model.kernel.tastes.weights(model.raw_tastes(theta, model.population(theta)))[0]
+            return -tastes[others] / tastes[place]
+
+        kind = model.kernel.tastes.random.get(place, "lognormal")
+        note = "" if "lognormal" in kind else "Some people's price weight may be near 0, so the mean may not exist."
+        view = View(lambda theta: _smooth_quantiles(ratios(theta)), [model.names[each] for each in others], [f"{each:.0%}" for each in _QUANTILES], note)
+        return self.derive(view, f"Willingness to pay across people, in units of {price}: quantiles")
+
+
+def _smooth_quantiles(values: Array) -> Array:
+    """Means of the draws around each quantile, since one order statistic has too rough a derivative."""
+    ordered, count = np.sort(values, axis=1), values.shape[1]
+    return np.array([ordered[:, round((level - 0.004) * count) : round((level + 0.004) * count)].mean(axis=1) for level in _QUANTILES]).T
+
+
+class MixedLogit(Model):
+    """A logit whose weights differ between people. On a panel, each person keeps theirs across cases.
+
+    Parameters
+    ----------
+    formula, data, missing, base
+        As for `MultinomialLogit`.
+    random : dict
+        A distribution by parameter name: "normal", "lognormal", "-lognormal" (always negative, for price),
+        "triangular" or "uniform". The name ``"asc"`` stands for all the constants. For a lognormal taste, the mean
+        and ``sd:`` parameters are those of its log.
+    correlated : bool
+        Let the normal and lognormal tastes be correlated.
+    shift : dict, optional
+        Chooser variables that move a random taste's mean, such as ``{"price": "income + age"}``.
+    wtp_space : str, optional
+        The price's name. Every other parameter is then a willingness to pay, and so are their distributions.
+    draws : int, optional
+        Draws for each person. By default the fit takes more until its simulation error is small.
+    seed : int
+    """
+
+    title = "Mixed logit"
+    layout = Layout(by_person=True, simulated=True, extra_width=16)
+    results = MixedFit
+    kernel: Mixed
+
+    def __init__(
+        self,
+        formula: str,
+        data: ChoiceData,
+        missing: str = "raise",
+        *,
+        random: Mapping[str, str],
+        correlated: bool = False,
+        shift: Mapping[str, str] | None = None,
+        wtp_space: str | None = None,
+        draws: int | None = None,
+        seed: int = 0,
+        base: Any = None,
+    ) -> None:
+        if not isinstance(random, Mapping) or not random:
+            raise ChoiceKitError("random gives a distribution for each taste that varies, such as {'price': 'normal'}.")
+        for name, kind in random.items():
+            check_option(f"random['{name}']", kind, DISTRIBUTIONS)
+        draws = None if draws is None else check_count("draws", draws, 16, MOST_DRAWS)
+        options = {"random": dict(random), "correlated": bool(correlated), "shift": dict(shift or {}), "wtp_space": wtp_space}
+        super().__init__(formula, data, missing, **options, draws=draws, seed=check_count("seed", seed, 0, 2**32), base=base)
+
+    def _source(self, formula: Formula, data: Any) -> Cases:
+        return refuse_counts(super()._source(formula, data), "MixedLogit")
+
+    def _parts(self, formula: Formula) -> list[Part]:
+        terms = [term for text in self.options["shift"].values() for term in formulas.personal_terms(text)]
+        return [*super()._parts(formula)[:3], Part(sorted(dict.fromkeys(terms), key=len), intercept=True)]
+
+    def _weights_named(self, name: str) -> list[int]:
+        """One weight, or all of a variable's: those of each alternative, or of each level of a category."""
+        names, variables = self.weight_names, [variable.partition("[")[0] for variable, _ in self.design.weights]
+        found = name if name in names else find(name, list(dict.fromkeys(names + variables)), "parameter")
+        return [names.index(found)] if found in names else [at for at, variable in enumerate(variables) if variable == found]
+
+    def _configure(self) -> None:
+        design, options, names = self.design, self.options, self.weight_names
+        random = dict(sorted({weight: kind for name, kind in options["random"].items() for weight in self._weights_named(name)}.items()))
+        if len(random) > 40:
+            raise ChoiceKitError(f"{len(random)} tastes are random; the limit is 40. Keep those that differ most between people.")
+        driver = {weight: at for at, weight in enumerate(random, 1)}
+        normal = [weight for weight, kind in random.items() if kind.endswith("normal") and options["correlated"]]
+        if options["correlated"] and len(normal) < 2:
+            raise ChoiceKitError("correlated=True needs at least two normal or lognormal tastes.")
+        alone = [weight for weight in random if weight not in normal]
+        loadings = [(weight, driver[weight]) for weight in alone]
+        loadings += [(normal[row], driver[normal[column]]) for row, column in zip(*np.tril_indices(len(normal)), strict=True)]
+        self.names = names + [f"sd:{names[weight]}" for weight in alone] + correlations.names([names[weight] for weight in normal])
+        self._correlated = slice(len(names) + len(alone), len(self.names))
+        for name, text in options["shift"].items():
+            wanted = {frozenset(term) for term in formulas.personal_terms(text)}
+            asked = [frozenset(term.factors) in wanted for term in design.personal for _ in term.names(design.variables)]
+            for weight in self._weights_named(name):
+                if weight not in random:
+                    raise ChoiceKitError(f"shift= moves random tastes, and '{name}' is not one. Use an interaction in the formula.")
+                loadings += [(weight, 1 + len(random) + int(at)) for at in np.flatnonzero(asked)]
+                self.names += [f"{names[weight]}:{design.personal_names[at]}" for at in np.flatnonzero(asked)]
+        price = None if options["wtp_space"] is None else design.price_weight(options["wtp_space"])
+        if price is None and options["wtp_space"] is not None:
+            raise ChoiceKitError(f"wtp_space needs '{options['wtp_space']}' to have one linear weight, in the formula's first part.")
+        self.kernel = Mixed(self._utility(), Tastes(len(names), random, loadings, price), options["draws"] or 512, options["seed"])
+
+    def _centrable(self) -> Array:
+        tastes = self.kernel.tastes
+        lognormal_constant = any(weight in range(len(self.names))[self.design.constant_positions] for weight in tastes.signs)
+        return ~np.isin(np.arange(tastes.size), list(tastes.random)) & (not lognormal_constant)
+
+    def places_of(self, weight: int) -> list[int]:
+        return np.flatnonzero(self.kernel.tastes.places[0] == weight).tolist()
+
+    @property
+    def joint(self) -> list[int]:
+        return list(range(len(self.names))[self._correlated])
+
+    @property
+    def varying(self) -> list[int]:
+        return list(self.kernel.tastes.random)
+
+    def uncentred(self, theta: Array, direction: int = 1) -> Array:
+        values, tastes, shifts = super().uncentred(theta, direction), self.kernel.tastes, slice(self._correlated.stop, None)
+        if self.design.personal_centres is not None:
+            values, (weights, drivers) = values.copy(), tastes.places
+            centres = self.design.personal_centres[drivers[shifts] - 1 - len(tastes.random)]
+            np.subtract.at(values, weights[shifts], direction * theta[shifts] * centres)
+        return values
+
+    def reported(self, theta: Array) -> Array:
+        values = self.uncentred(theta).copy()
+        values[self._correlated] = correlations.shown(theta[self._correlated])
+        return values
+
+    def working(self, params: Array) -> Array:
+        theta = super().working(params).copy()
+        for name, value in zip(self.names[self.weight_count : self._correlated.start], params[self.weight_count :], strict=False):
+            if value < 0:
+                raise ChoiceKitError(f"'{name}' is a standard deviation, so it cannot be {value:g}.")
+        if self.joint:
+            theta[self._correlated] = correlations.entries_of(params[self._correlated], self.names[self._correlated])
+        return theta
+
+    def kernel_at(self, theta: Array) -> Mixed:
+        return replace(self.kernel, anchor=theta)
+
+    def population(self, theta: Array) -> Array:
+        """Equally likely tastes of people with typical personal variables, as (1, weight, draw)."""
+        return self.kernel.population(theta, np.zeros((1, len(self.design.personal_names))), 8192)
+
+    def raw_tastes(self, theta: Array, tastes: Array) -> Array:
+        return tastes + (self.design.reported(theta) - theta)[: self.weight_count, None]
+
+    def fit(
+        self,
+        cov: str | None = None,
+        start: Mapping[str, float] | None = None,
+        fixed: Mapping[str, float] | None = None,
+        maxiter: int = 200,
+        groups: str | None = None,
+        device: str = "cpu",
+    ) -> MixedFit:
+        """Find the estimates by simulated maximum likelihood.
+
+        Parameters
+        ----------
+        cov, start, fixed, maxiter, groups
+            As for every model.
+        device : {"cpu", "gpu"}
+            "gpu" runs the same kernel on CuPy, and needs the ``gpu`` extra.
+
+        Returns
+        -------
+        MixedFit
+        """
+        check_device(device)
+        return self._fit(cov, start, fixed, maxiter, groups, device=device)
+
+    def _start(self, problem: Problem) -> Array:
+        """The logit's weights, each with a spread that moves utility by about a half."""
+        tastes = self.kernel.tastes
+        plain = {} if tastes.price is not None else {at: value for at, value in problem.fixed_weights().items() if at not in tastes.signs}
+        logit = problem.logit(plain)[0]
+        weights, theta = logit.theta.copy(), np.zeros(len(self.names))
+        spreads = 0.5 / np.sqrt(np.maximum(np.diagonal(logit.information), 1e-300) / problem.mass)
+        errors = 2 * spreads / np.sqrt(problem.mass)
+        if tastes.price is not None:
+            others, price = np.arange(tastes.size) != tastes.price, weights[tastes.price]
+            weights[others], spreads[others], errors[others] = weights[others] / -price, spreads[others] / abs(price), errors[others] / abs(price)
+        for weight, sign in tastes.signs.items():
+            if sign * weights[weight] < -3 * errors[weight] and weight not in problem.fixed | problem.start:
+                raise ChoiceKitError(
+                    f"'{self.names[weight]}' is {tastes.random[weight]}, which is always {'positive' if sign > 0 else 'negative'}, "
+                    f"but a plain logit gives it {weights[weight]:.3g}. Use '{'-lognormal' if sign > 0 else 'lognormal'}' or 'normal'."
+                )
+            weights[weight], spreads[weight] = np.log(max(sign * weights[weight], 0.2 * spreads[weight])), 0.5
+        theta[: tastes.size] = weights
+        for weight, place in tastes.own_loadings.items():
+            theta[place] = spreads[weight]
+        return theta
+
+    def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
+        theta, search = problem.begin(self._start(problem))
+        kernel, blocks = replace(self.kernel, device=how.get("device", "cpu")), problem.blocks
+        if kernel.device == "gpu":
+            blocks = Blocks.build(self.estimation_data("fit"), self.design, replace(self.layout, numbers=20_000_000))
+        spreads = range(self.weight_count, self._correlated.start)
+        result = fit_simulated(kernel, blocks, theta, search, self.options["draws"], spreads)
+        notes = [
+            f"Simulated with {result.kernel.draws:,} centred draws for each person (seed {kernel.seed}). Fresh draws move "
+            f"the estimates by at most {result.error:.2f} standard errors, and the log-likelihood by {result.llf_error:.2f}."
+        ]
+        if at_zero := [self.names[place] for place in result.search.held if place not in search.held]:
+            notes.append(f"{listing(at_zero, quote=False)} is estimated at 0, with no standard error: the data show no differences between people there.")
+        details = {"draws": result.kernel.draws, "simulation_error": result.error, "llf_simulation_error": result.llf_error}
+        return problem.conclude(result.optimum, result.search, replace(result.kernel, device="cpu"), notes=notes, details=details)
+
+    def weights(self) -> View:
+        def median(theta: Array) -> Array:
+            tastes, draws = self.kernel.tastes, np.zeros((len(self.varying), 1))
+            drivers = tastes.drivers(draws, np.zeros((1, len(self.design.personal_names))))
+            return tastes.weights(self.raw_tastes(theta, tastes.values(theta, drivers)))[0]
+
+        return View(median, self.weight_names, note="For a person with median tastes.")
+
+    def log_odds(self) -> View:
+        return self.weights()._replace(note="Within-person odds ratios, exp(β), for a person with median tastes. The market's odds move less.")
+
+    def without_surplus(self, price: int) -> str | None:
+        finite = price not in self.kernel.tastes.random or price in self.kernel.tastes.signs
+        return None if finite else "a random price weight that can be near 0 gives it no mean; use '-lognormal'"
+
+    def comments(self, fit: Fit) -> list[Section]:
+        tastes, names = self.kernel.tastes, self.weight_names
+        notes = ["A standard deviation of 0 is on the boundary, so its z test is only a guide; lr_test allows for that."]
+        if tastes.price is not None:
+            notes.append(f"In willingness-to-pay space: every parameter but those of {names[tastes.price]} is in its units.")
+        if tastes.signs:
+            notes.append(f"For {listing((names[weight] for weight in tastes.signs), quote=False)}, the parameters are those of the log of the taste's size.")
+        if fit.estimation is not None and fit.estimation.details["simulation_error"] > 0.5:
+            notes.append("The simulation error is not small beside the standard errors. Leave draws= out, or raise it.")
+        drawn = self.raw_tastes(fit.theta, self.population(fit.theta))[0, self.varying]
+        table = pd.DataFrame({"distribution": list(tastes.random.values())}, pd.Index([names[each] for each in self.varying], name="taste"))
+        table[["5%", "median", "95%"]] = np.quantile(drawn, [0.05, 0.5, 0.95], axis=1).T
+        table["above 0"] = (drawn > 0).mean(axis=1)
+        return [*map(Text, notes), Table(table, {"above 0": "percent"})]
+
+    def restricted_by(self, small: Model) -> str:
+        mine = {self.names[weight]: kind for weight, kind in self.kernel.tastes.random.items()}
+        if not isinstance(small, MixedLogit):
+            return "boundary" if super().restricted_by(small) == "inside" else UNRELATED
+        theirs = {small.names[weight]: kind for weight, kind in small.kernel.tastes.random.items()}
+        spread = set(small.names[small.weight_count :]) <= set(self.names)
+        if not (theirs.items() <= mine.items() and spread and small.options["wtp_space"] == self.options["wtp_space"]):
+            return UNRELATED
+        return "inside" if theirs == mine else "boundary"
+
+
+def refuse_counts(data: Cases, model: str) -> Cases:
+    if data.count is not None:
+        raise ChoiceKitError(f"{model} needs each person's own choices, not counts. With count=, use MultinomialLogit or NestedLogit.")
+    return data

@@ -1,0 +1,126 @@
+"""The multinomial probit."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.data.choice_data import ChoiceData
+from choicekit.data.names import text
+from choicekit.design.layout import Layout
+from choicekit.display.document import Section, Text
+from choicekit.errors import ChoiceKitError, check_count, listing
+from choicekit.estimation.likelihood import Likelihood
+from choicekit.estimation.optimiser import differenced_information, maximise
+from choicekit.kernels.probit import Probit
+from choicekit.models import correlations
+from choicekit.models.base import UNRELATED, Model
+from choicekit.models.problem import Problem
+from choicekit.results.fit import Fit
+from choicekit.results.records import Estimation, View
+
+MAX_ALTERNATIVES = 20
+
+
+class MultinomialProbit(Model):
+    """U = w·x + ε with correlated normal errors, by the GHK simulator on scrambled Sobol draws.
+
+    Only differences matter, so ``sd:`` and ``corr:`` describe each alternative's error less the base's. The first of
+    those standard deviations is fixed at 1.
+
+    Parameters
+    ----------
+    formula, data, missing, base
+        As for `MultinomialLogit`.
+    draws : int
+        Draws for each case.
+    seed : int
+    """
+
+    title = "Multinomial probit"
+    kernel: Probit
+
+    def __init__(
+        self, formula: str, data: ChoiceData, missing: str = "raise", *, draws: int = 128, seed: int = 0, base: Any = None
+    ) -> None:
+        draws, seed = check_count("draws", draws, 8, 16384), check_count("seed", seed, 0, 2**32)
+        super().__init__(formula, data, missing, draws=draws, seed=seed, base=base)
+
+    def _configure(self) -> None:
+        others = [text(label) for label in self.design.alternatives[1:]]
+        if len(others) >= MAX_ALTERNATIVES:
+            raise ChoiceKitError(
+                f"A probit with {len(others) + 1:,} alternatives has {len(others) * (len(others) + 1) // 2 - 1:,} covariance "
+                f"parameters; the limit is {MAX_ALTERNATIVES} alternatives. Use NestedLogit or MixedLogit."
+            )
+        self.names = self.weight_names + correlations.names(others)[1:]
+        self.kernel = Probit(self._utility(), self.options["draws"], self.options["seed"])
+        self.layout = Layout(simulated=True, named=True, extra_width=self.options["draws"] * 2)
+
+    @property
+    def joint(self) -> list[int]:
+        return list(range(self.weight_count, len(self.names)))
+
+    def reported(self, theta: Array) -> Array:
+        size = self.weight_count
+        return np.append(self.uncentred(theta)[:size], correlations.shown(np.append(1, theta[size:]))[1:])
+
+    def working(self, params: Array) -> Array:
+        size = self.weight_count
+        return np.append(super().working(params)[:size], correlations.entries_of(np.append(1, params[size:]), self.names[size:])[1:])
+
+    def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
+        logit, size = problem.logit(dict.fromkeys(problem.fixed_weights(), 0.0))[0], len(self.design.alternatives) - 1
+        independent = np.linalg.cholesky((np.eye(size) + 1) / 2)[np.tril_indices(size)][1:]
+        # A difference of two Gumbel errors has a standard deviation of about 1.8.
+        theta, search = problem.begin(np.append(logit.theta / 1.8, independent))
+        likelihood = Likelihood(self.kernel, problem.blocks)
+        # Outer products of scores guide the first steps, and BFGS the last.
+        rough = maximise(likelihood, theta, replace(search, maxiter=min(search.maxiter, 8), tolerance=0.5))
+        rest = replace(search, maxiter=search.maxiter - rough.iterations, tolerance=search.tolerance * 1e4)
+        optimum = maximise(likelihood, rough.theta, rest, secant=True)
+        scales = 1 / np.sqrt(np.maximum(np.diagonal(rough.information), 1e-300))
+        information = differenced_information(likelihood, optimum.theta, np.where(scales < 1e100, scales, 1))
+        optimum = optimum._replace(information=information, iterations=optimum.iterations + rough.iterations)
+        if optimum.failure and optimum.iterations == search.maxiter:
+            optimum = optimum._replace(failure=f"it stopped at maxiter={search.maxiter}")
+        note = f"Simulated by GHK with {self.kernel.draws} scrambled Sobol draws for each case (seed {self.kernel.seed})."
+        return problem.conclude(optimum, search, self.kernel, notes=[note])
+
+    def log_odds(self) -> View:
+        raise ChoiceKitError("A probit has no odds ratios. Use Market(fit).marginal_effects(column) or wtp(fit, price).")
+
+    def comments(self, fit: Fit) -> list[Section]:
+        labels = [text(label) for label in self.design.alternatives]
+        if len(labels) < 3:
+            return []
+        sections: list[Section] = [Text(f"sd and corr describe each error less that of {labels[0]}; sd:{labels[1]} is fixed at 1.")]
+        if fit.converged:
+            factor, errors = self.kernel.factor(fit.theta)[1:], fit.bse.iloc[self.weight_count :]
+            weak = [name for name, error in errors.items() if error > (0.3 if name.startswith("corr") else 0.5 * fit.params[name])]
+            if weak:
+                words = f"{listing(weak, quote=False)} {'is' if len(weak) == 1 else 'are'} barely identified: the 95% interval "
+                sections.append(Text(words + "covers most possible values. A nested logit asks less of the data.", "alert"))
+            if np.linalg.svd(factor / np.linalg.norm(factor, axis=1, keepdims=True), compute_uv=False).min() < 0.03:
+                words = "The errors' covariance is nearly singular, so it is barely identified and its standard errors are unreliable."
+                sections.append(Text(words, "alert"))
+        pairs = np.array(list(combinations(range(len(labels)), 2)))
+
+        def likeness(theta: Array) -> Array:
+            factor = self.kernel.factor(theta)
+            variances = np.square(factor[pairs[:, 0]] - factor[pairs[:, 1]]).sum(axis=1)
+            return np.log(variances / variances.mean()) / 2
+
+        note = "The standard deviation of each pair's error difference, relative to the average pair's. It does not depend on the base. Independent errors give 1 throughout, and a pair below 1 are close substitutes."
+        table = fit.derive(View(likeness, [f"{labels[one]} and {labels[other]}" for one, other in pairs], note=note), "Distance between alternatives")
+        return sections + table.transformed(np.exp, "thousandths").sections()
+
+    def restricted_by(self, small: Model) -> str:
+        return "inside" if isinstance(small, MultinomialProbit) else UNRELATED
+
+    def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:
+        model = super().with_copy(label, like, nest)
+        model.kernel = replace(model.kernel, originals=(*self.kernel.originals, like))
+        return model

@@ -1,0 +1,59 @@
+"""The errors for estimates that do not exist, in the user's terms."""
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.design.block import Block
+from choicekit.design.design import Design
+from choicekit.errors import ChoiceKitError, listing
+from choicekit.estimation.baselines import chosen_totals
+from choicekit.estimation.blocks import Blocks
+
+_FIRTH = "fit(penalty='firth') gives finite estimates for MultinomialLogit and LogisticRegression"
+
+
+def unidentified(design: Design, names: list[str], involved: Array) -> ChoiceKitError:
+    """`involved` are the positions of one weight that has no variation, or of several that are collinear."""
+    first, (variable, code) = names[involved[0]], design.weights[involved[0]]
+    if len(involved) > 1:
+        return ChoiceKitError(
+            f"{listing(names[each] for each in involved)} are collinear: the last is a combination of the others, so "
+            "their weights cannot be told apart. Take one out of the formula, or hold it with "
+            f"fit(fixed={{'{names[involved[-1]]}': 0}})."
+        )
+    if code is not None:
+        return ChoiceKitError(
+            f"'{first}' cannot be estimated: '{variable}' never varies where '{design.alternatives[code]}' has a rival. "
+            f"Take it out of the formula, or hold it with fit(fixed={{'{first}': 0}})."
+        )
+    if design.set_terms is not None and variable in design.set_terms.names([])[0]:
+        return ChoiceKitError(
+            f"The context term '{first}' is the same for all alternatives in every case, so these choice sets say "
+            f"nothing about it. Hold it with fit(fixed={{'{first}': 0}})."
+        )
+    return ChoiceKitError(
+        f"'{first}' does not vary within any case, so it cannot tell the alternatives apart. If it describes the "
+        f"chooser, it belongs in the second part of the formula ('... | {first}'), or in an interaction with an "
+        "attribute. Otherwise take it out."
+    )
+
+
+def separated(design: Design, names: list[str], involved: Array, blocks: Blocks[Block]) -> ChoiceKitError:
+    constants = design.constant_positions
+    variables = [names[each] for each in involved if not constants.start <= each < constants.stop]
+    if design.constants:
+        chosen, offered = chosen_totals(blocks, len(design.alternatives))
+        labels = np.array(design.alternatives, object)
+        for extreme, how in ((chosen == 0, "never chosen"), (chosen >= offered * (1 - 1e-12), "always chosen when on offer")):
+            if extreme.any() and not variables:
+                return ChoiceKitError(
+                    f"{listing(labels[extreme])} {'is' if extreme.sum() == 1 else 'are'} {how}, so the constants have no "
+                    f"finite estimate. Remove those rows or merge them with another alternative; or {_FIRTH}."
+                )
+    culprits = variables or [names[each] for each in involved]
+    subject = f"{listing(culprits, 12)} {'predicts' if len(culprits) == 1 else 'together predict'}"
+    return ChoiceKitError(
+        f"The estimates do not exist: {subject} some choices perfectly and never wrongly (separation), so the "
+        "likelihood keeps rising as the weights grow. Check whether a variable was recorded after the choice, or "
+        f"a level is rare, and remove or merge it; or {_FIRTH}."
+    )

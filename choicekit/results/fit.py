@@ -1,0 +1,255 @@
+"""A model with values for its parameters, estimated or given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from choicekit.arrays import Array
+from choicekit.display.document import Displayable, Document, Section
+from choicekit.display.estimate import Estimate, Z
+from choicekit.errors import ChoiceKitError, check_option, warn
+from choicekit.estimation.covariance import Covariance, square_root
+from choicekit.results import saving, summary
+from choicekit.results.records import Estimation, FittedModel, View
+
+_STEP = 1e-4
+"""The step of a numerical derivative, in standard errors."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Displayable):
+    """What `fit`, `with_params` and `load` return. It is immutable, and uses statsmodels' names.
+
+    After `with_params` it has no covariance, so it predicts but gives no standard errors.
+    """
+
+    model: FittedModel
+    theta: Array
+    estimation: Estimation | None = None
+    covariance: Covariance | None = None
+    saved_measures: dict[str, float] | None = None
+
+    default_model_infos: ClassVar = {"Cases": lambda fit: str(fit.nobs), "Log-likelihood": lambda fit: f"{fit.llf:.2f}"}
+    """The rows that statsmodels' `summary_col` adds."""
+
+    def __post_init__(self) -> None:
+        self.theta.flags.writeable = False
+
+    def _named(self, values: Array) -> pd.Series:
+        return pd.Series(values, self.model.names, copy=True)
+
+    @property
+    def params(self) -> pd.Series:
+        """The estimates, by name."""
+        return self._named(self.model.reported(self.theta))
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors; NaN for a parameter that was held fixed."""
+        errors = np.sqrt(np.square(self._deviations).sum(axis=0))
+        return self._named(np.where(errors > 0, errors, np.nan))
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The z statistics: against 0, except for a nest's λ, which is tested against 1."""
+        return (self.params - [self.model.nulls.get(name, 0.0) for name in self.model.names]) / self.bse
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of `tvalues`."""
+        return 2 * ndtr(-self.tvalues.abs())
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Normal confidence intervals.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the coverage.
+
+        Returns
+        -------
+        DataFrame
+            The lower bounds in column 0 and the upper in column 1.
+        """
+        if not 0 < alpha < 1:
+            raise ChoiceKitError(f"alpha must lie between 0 and 1, not {alpha}. For 95% intervals it is 0.05.")
+        margin = ndtri(1 - alpha / 2) * self.bse
+        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the estimates."""
+        return pd.DataFrame(self._deviations.T @ self._deviations, self.model.names, self.model.names)
+
+    @property
+    def cov_type(self) -> str:
+        """Which covariance is in use: "hessian", "robust" or "cluster"."""
+        return self.estimated("The covariance")[1].kind
+
+    @property
+    def converged(self) -> bool:
+        """Whether the estimates are a maximum of the likelihood."""
+        return self.estimation is not None and self.estimation.failure is None
+
+    @cached_property
+    def llf(self) -> float:
+        """The log-likelihood."""
+        return self.model.loglike(self.theta) if self.estimation is None else self.estimation.llf
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood of a model with constants only."""
+        return self.measures["llnull"]
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """The baselines `llnull` and `llequal`, McFadden's R² against each, and the `hit_rate`."""
+        return dict(self._measures)
+
+    @cached_property
+    def _measures(self) -> dict[str, float]:
+        return self.saved_measures or self.model.measures(self.theta, self.llf)
+
+    @property
+    def nobs(self) -> int:
+        """The number of cases."""
+        return self.model.sample.cases
+
+    @property
+    def df_model(self) -> int:
+        """The number of estimated parameters."""
+        return len(self.theta) - len(self.estimated("Counting parameters")[0].fixed)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return 2 * self.df_model - 2 * self.llf
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, with the number of cases as N."""
+        return float(np.log(self.nobs)) * self.df_model - 2 * self.llf
+
+    def summary(self) -> Document:
+        """The estimates, the measures of fit and anything that needs care, as a table."""
+        return Document(self.sections())
+
+    def sections(self) -> list[Section]:
+        return summary.sections(self)
+
+    def predict(self, data: Any = None) -> Any:
+        """Choice probabilities.
+
+        Parameters
+        ----------
+        data : ChoiceData or DataFrame, optional
+            New cases, with any subset of the alternatives and no need for a choice column. Columns and
+            alternatives are matched by name. By default, the estimation data.
+
+        Returns
+        -------
+        Series
+            On the long frame's own index: 0 where an alternative is unavailable, and NaN in cases that
+            ``missing="drop"`` removes. `LogisticRegression` gives a frame with a column for each outcome.
+        """
+        self._warn_if_unconverged()
+        return self.model.predict(self.theta, data)
+
+    def with_cov(self, kind: str, groups: str | None = None) -> Self:
+        """The same estimates with other standard errors.
+
+        Parameters
+        ----------
+        kind : {"hessian", "robust", "cluster"}
+        groups : str, optional
+            The column to cluster by, if not the panel.
+
+        Returns
+        -------
+        Fit
+        """
+        estimation, current = self.estimated("with_cov")
+        if kind == current.kind and (groups or self.model.sample.roles["panel"] if kind == "cluster" else groups) == current.groups:
+            return self
+        return replace(self, covariance=self.model.covariance(self.theta, estimation, kind, groups))
+
+    def plot(self, kind: str = "coefficients", ax: Any = None, **options: Any) -> Any:
+        """Draw the fit.
+
+        Parameters
+        ----------
+        kind : {"coefficients", "model"}
+            The estimates with their intervals, or the model's own picture: the tree of a nested logit, or the
+            fitted sigmoid of a binary `LogisticRegression`, along the column ``x=`` if one is given.
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        check_option("kind", kind, ["coefficients", "model"])
+        self._warn_if_unconverged()
+        if kind == "model":
+            return self.model.plot(self, ax, **options)
+        return self.derive(View(self.model.reported, self.model.names), f"{self.model.title}: estimates").plot(ax)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the estimates, their covariance and the frozen formula as JSON, with no respondent rows.
+
+        Parameters
+        ----------
+        path : str or path
+            The file is replaced atomically. Open it with `choicekit.load`.
+        """
+        saving.save(self, path)
+
+    def estimated(self, purpose: str) -> tuple[Estimation, Covariance]:
+        if self.estimation is None or self.covariance is None:
+            raise ChoiceKitError(f"{purpose} needs estimates, and these weights were given to with_params. Use fit().")
+        return self.estimation, self.covariance
+
+    def require_converged(self, purpose: str) -> None:
+        if self.estimation is not None and self.estimation.failure:
+            raise ChoiceKitError(f"{purpose} needs a fit that converged. This one did not: {self.estimation.failure}")
+
+    def _warn_if_unconverged(self) -> None:
+        if self.estimation is not None and self.estimation.failure:
+            warn(f"This comes from a fit that did not converge: {self.estimation.failure}")
+
+    @cached_property
+    def moves(self) -> Array:
+        """Independent one-standard-error moves of `theta`, one to a row. There are none without a covariance."""
+        if self.covariance is None or not np.isfinite(self.covariance.matrix).all():
+            return np.empty((0, len(self.theta)))
+        return square_root(self.covariance.matrix).T
+
+    def linearise(self, function: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """A function of `theta`, and its change along each of `moves`: the delta method's ingredients."""
+        value = function(self.theta)
+        changes = [function(self.theta + step) - function(self.theta - step) for step in _STEP * self.moves]
+        return value, np.reshape(changes, (len(changes), *value.shape)) / (2 * _STEP)
+
+    @cached_property
+    def _deviations(self) -> Array:
+        estimation, covariance = self.estimated("A standard error")
+        if not np.isfinite(covariance.matrix).all():
+            return np.full((1, len(self.theta)), np.nan)
+        return self.linearise(self.model.reported)[1] * [name not in estimation.fixed for name in self.model.names]
+
+    def derive(self, view: View, title: str, **display: Any) -> Estimate:
+        """A view's values with delta-method intervals."""
+        value, changes = self.linearise(view.function)
+        margin = Z * standard_errors(changes)
+        notes = (view.note,) if view.note else ()
+        return Estimate.shaped((value, value - margin, value + margin), view.index, view.columns, title, notes=notes, **display)
+
+
+def standard_errors(changes: Array) -> Array:
+    """From changes along independent moves, on the first axis; NaN if there are none."""
+    return np.sqrt(np.square(changes).sum(axis=0)) if len(changes) else np.full(changes.shape[1:], np.nan)

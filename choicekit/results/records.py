@@ -1,0 +1,88 @@
+"""What a fit remembers of its data and its estimation, and what it asks of its model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from choicekit.arrays import Array
+from choicekit.data.cases import Cases
+from choicekit.design.design import Design
+from choicekit.display.document import Section
+from choicekit.estimation.covariance import Covariance
+from choicekit.kernels.base import Kernel
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The estimation data in outline, with no respondent in it."""
+
+    cases: int
+    members: int | None
+    dropped: int
+    alternatives: list[Any]
+    """In the data's order."""
+    roles: dict[str, Any]
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class Estimation:
+    llf: float
+    failure: str | None
+    """Why the fit is no maximum, or None if it converged."""
+    iterations: int
+    fixed: list[str]
+    """Parameters that were not estimated, and so are not counted."""
+    bread: Array
+    """The inverse of the negative Hessian."""
+    dispersion: float = 1.0
+    """The residual variance of a least-squares fit, which scales the bread into the classical covariance."""
+    penalty: str | None = None
+    notes: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    """Figures of the model's own, such as its simulation error."""
+    kernel: Kernel | None = None
+    """The very kernel that was maximised. It is not saved."""
+
+
+class View(NamedTuple):
+    """Quantities that are functions of the parameters, as a (row, column) array. With no columns, there is one."""
+
+    function: Callable[[Array], Array]
+    index: list[Any]
+    columns: list[Any] | None = None
+    note: str = ""
+
+
+class FittedModel(Protocol):
+    """All that results, diagnostics and markets know of a model. `models.base.Model` documents each member.
+
+    `theta` is always the vector that the kernel works with, and `reported` turns it into the named parameters.
+    """
+
+    title: str
+    explains: str
+    formula: str
+    options: dict[str, Any]
+    sample: Sample
+    design: Design
+    kernel: Kernel
+    names: list[str]
+
+    @property
+    def by_person(self) -> bool: ...
+    @property
+    def nulls(self) -> dict[str, float]: ...
+    def estimation_data(self, purpose: str) -> Cases: ...
+    def accept(self, data: Any, choices: bool = False) -> Cases: ...
+    def complete(self, data: Cases) -> tuple[Cases, Array | None]: ...
+    def reported(self, theta: Array) -> Array: ...
+    def predict(self, theta: Array, data: Any, adjust: Any = None) -> Any: ...
+    def loglike(self, theta: Array) -> float: ...
+    def covariance(self, theta: Array, estimation: Estimation, kind: str | None, groups: str | None) -> Covariance: ...
+    def measures(self, theta: Array, llf: float) -> dict[str, float]: ...
+    def weights(self) -> View: ...
+    def log_odds(self) -> View: ...
+    def comments(self, fit: Any) -> list[Section]: ...
+    def plot(self, fit: Any, ax: Any, **options: Any) -> Any: ...
+    def to_json(self) -> dict[str, Any]: ...

@@ -1,0 +1,79 @@
+"""The summary of a fit."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from choicekit.data.names import text
+from choicekit.display.document import Heading, Section, Table, Text
+from choicekit.display.estimate import LOWER, UPPER
+from choicekit.errors import listing
+from choicekit.estimation.covariance import Covariance
+from choicekit.results.records import FittedModel
+
+if TYPE_CHECKING:
+    from choicekit.results.fit import Fit
+
+MEASURES = {
+    "llf": ("Log-likelihood", "thousandths"),
+    "llequal": ("Log-likelihood, equal shares", "thousandths"),
+    "llnull": ("Log-likelihood, constants only", "thousandths"),
+    "r2_equal": ("McFadden's R² against equal shares", "thousandths"),
+    "r2_null": ("McFadden's R² against constants only", "thousandths"),
+    "r2": ("R² of log-centred shares", "thousandths"),
+    "aic": ("AIC", "hundredths"),
+    "bic": ("BIC", "hundredths"),
+    "hit_rate": ("Hit rate", "percent"),
+}
+MEASURE_FORMATS = dict(MEASURES.values())
+
+
+def measures(fit: "Fit") -> pd.Series:
+    """The measures of fit that the model has, by their labels."""
+    values = fit.measures | {"llf": fit.llf, "aic": fit.aic, "bic": fit.bic}
+    return pd.Series({label: values[key] for key, (label, _) in MEASURES.items() if key in values})
+
+
+def describe_errors(covariance: Covariance) -> str:
+    if covariance.kind == "cluster":
+        return f"clustered by {covariance.groups} ({covariance.units:,} clusters)"
+    return "robust (sandwich)" if covariance.kind == "robust" else "from the Hessian"
+
+
+def describe_sample(model: FittedModel) -> list[str]:
+    sample, roles = model.sample, model.sample.roles
+    people = f" by {sample.members:,} panel members" if sample.members else ""
+    has_base = model.design.shape[1] > 0
+    base = f"; the base is {text(model.design.alternatives[0])}" * has_base
+    lines = [f"{sample.cases:,} cases{people}, {len(sample.alternatives):,} {'alternatives' if roles['alt'] else 'outcomes'}{base}."]
+    if sample.dropped:
+        lines.append(f"Cases dropped for missing values: {sample.dropped:,} of {sample.cases + sample.dropped:,}.")
+    if roles["weight"] is not None:
+        lines.append(f"Weighted by {roles['weight']}, rescaled to a mean of one.")
+    if roles["count"] is not None:
+        lines.append(f"Units sold are in {roles['count']}. They are not independent choices, so AIC and BIC give no verdict.")
+    return lines + sample.remarks
+
+
+def sections(fit: "Fit") -> list[Section]:
+    model, estimation = fit.model, fit.estimation
+    top: list[Section] = [Heading(f"{model.title}: {model.formula}")]
+    if estimation is None or fit.covariance is None:
+        table = Table(fit.params.to_frame("value"))
+        return [*top, table, Text("These weights were given, not estimated."), *model.comments(fit)]
+    if estimation.failure:
+        top.append(Text(f"DID NOT CONVERGE, so these are not estimates: {estimation.failure}", "alert"))
+    top.append(Text(" ".join([*describe_sample(model), f"Standard errors are {describe_errors(fit.covariance)}."])))
+    bounds = fit.conf_int()
+    columns = {"estimate": fit.params, "std. error": fit.bse, "z": fit.tvalues, "p": fit.pvalues}
+    frame = pd.DataFrame(columns | {LOWER: bounds[0], UPPER: bounds[1]})
+    notes = [f"Held fixed, not estimated: {listing(estimation.fixed, quote=False)}."] * bool(estimation.fixed)
+    if estimation.penalty:
+        notes.append("Estimated with Firth's penalty. The log-likelihood is without it, and the intervals are Wald intervals.")
+    return [
+        *top,
+        Table(frame, {"z": "hundredths", "p": "p"}),
+        *map(Text, notes + estimation.notes),
+        *model.comments(fit),
+        Table(measures(fit).to_frame("value"), MEASURE_FORMATS, header=False),
+    ]
