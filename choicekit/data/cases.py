@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +42,8 @@ class Cases(ABC):
     table: pd.DataFrame
     alternatives: list[Any]
     nobs: int
+    case: Sequence[Any] = ()
+    case_ids_are_positions = False
     alt: Any = None
     choice: Any = None
     count: Any = None
@@ -74,6 +76,10 @@ class Cases(ABC):
     @abstractmethod
     def rebuilt(self, table: pd.DataFrame) -> Self:
         """The same roles on another table."""
+
+    @abstractmethod
+    def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
+        """Another table with these roles, but no outcome and another weight column."""
 
     def offered_rows(self, outside: Any = None) -> Array | None:
         """A mask of the rows that are on offer, less those of the outside option; None for all rows."""

@@ -60,7 +60,6 @@ class ChoiceData(Cases):
     """
 
     credit: str | None = None
-    case_ids_are_positions = False
 
     def __new__(cls, frame: Any = None, *args: Any, **roles: Any) -> Self:
         if cls is ChoiceData and hasattr(frame, "__dask_graph__"):
@@ -260,6 +259,9 @@ class ChoiceData(Cases):
         data.credit, data.remarks, data.outside = self.credit, self.remarks, self.outside
         data.case_ids_are_positions = self.case_ids_are_positions
         return data
+
+    def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
+        return self.rebuilt(table, choice=None, count=None, weight=weight)
 
     @property
     def case_of_row(self) -> Array:

@@ -16,8 +16,21 @@ if TYPE_CHECKING:
     from choicekit.data.choice_data import ChoiceData
 
 
-def time_ranks(data: Cases, order: str, dayfirst: bool | None = None) -> Array:
-    """Each case's rank in a column of numbers, dates or ordered categories."""
+def ids_give_order(data: Cases) -> bool:
+    """Case codes follow the sorted ids, so they give the order if the ids are numbers or dates."""
+    ids = [data.column(name) for name in data.case if name != data.panel]
+    return bool(ids) and not data.case_ids_are_positions and all(column.dtype.kind in "iufM" for column in ids)
+
+
+def time_ranks(data: Cases, order: str | None, dayfirst: bool | None = None) -> Array:
+    """Each case's rank in a column of numbers, dates or ordered categories, or else by its id."""
+    if order is None:
+        if not ids_give_order(data):
+            raise ChoiceKitError(
+                "Nothing says in which order the cases happened: the data have no numeric case ids, and row position "
+                "is never used. Name a column of numbers or dates with order= (--order on the command line)."
+            )
+        return np.arange(data.nobs)
     column = data.column(order)
     if column.dtype.kind not in "biufmM" and not getattr(column.dtype, "ordered", False):
         column = column.astype(object)
@@ -28,24 +41,12 @@ def time_ranks(data: Cases, order: str, dayfirst: bool | None = None) -> Array:
     return data.by_case(ranks, f"The order column '{order}'", "Give each case one time.")
 
 
-def _id_ranks(data: "ChoiceData") -> Array | None:
-    """Case codes follow the sorted ids, so they give the order if the ids are numbers or dates."""
-    ids = [data.column(name) for name in data.case if name != data.panel]
-    usable = ids and not data.case_ids_are_positions and all(column.dtype.kind in "iufM" for column in ids)
-    return np.arange(data.nobs) if usable else None
-
-
 def sequence(data: "ChoiceData", order: str | None, dayfirst: bool | None) -> tuple[Array, Array]:
     """The cases sorted by panel member and time, and how many earlier cases the member has at each."""
     if data.members is None or data.choice is None:
         raise ChoiceKitError("Earlier choices need data with panel= and choice=, to know who chose what.")
     data.require_choices()
-    ranks = _id_ranks(data) if order is None else time_ranks(data, order, dayfirst)
-    if ranks is None:
-        raise ChoiceKitError(
-            "Nothing says in which order each panel member's cases happened: the data have no numeric case ids, "
-            "and row position is never used. Name a column of numbers or dates with order=."
-        )
+    ranks = time_ranks(data, order, dayfirst)
     members = data.members.codes
     cases = np.lexsort((ranks, members))
     same_member = members[cases[1:]] == members[cases[:-1]]

@@ -54,5 +54,8 @@ class Observations(Cases):
         lacking = self.choice is not None and self.outcome_codes.min() < 0
         return {self.choice: self.outcome_codes < 0} if lacking else {}
 
+    def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
+        return type(self)(table, None, self.panel, weight, self.alternatives)
+
     def rebuilt(self, table: pd.DataFrame) -> Self:
         return type(self)(table, self.choice, self.panel, self.weight, self._given)

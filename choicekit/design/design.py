@@ -127,7 +127,8 @@ class Design:
         return np.array([*range(len(self.alternatives)), *self.copies.values()])
 
     def with_copy(self, label: Any, like: int) -> Self:
-        like = int(self.owners[like])
+        # An alternative that the model has not seen has no weights of its own, so any owner will do for its copy.
+        like = int(self.owners[like]) if like < len(self.labels) else 0
         aliases = self.variables.aliases | {text(label): text(self.alternatives[like])}
         return replace(self, copies=self.copies | {label: like}, variables=replace(self.variables, aliases=aliases))
 

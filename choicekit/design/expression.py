@@ -120,6 +120,28 @@ class Expression:
         if outermost and not self.columns:
             raise self._refusal("it names no column")
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is a column, perhaps shifted and multiplied by constants."""
+
+        def degree(node: ast.expr) -> float:
+            match node:
+                case ast.Constant():
+                    return 0
+                case ast.Name() | ast.Attribute():
+                    return 1
+                case ast.Call(ast.Name("I" | "center" | "scale"), [inner]) | ast.UnaryOp(ast.USub(), inner):
+                    return degree(inner)
+                case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+                    return max(degree(left), degree(right))
+                case ast.BinOp(left, ast.Mult(), right):
+                    return degree(left) + degree(right)
+                case ast.BinOp(left, ast.Div(), right) if not degree(right):
+                    return degree(left)
+            return np.inf
+
+        return degree(self.tree) <= 1
+
     def key(self, call: ast.expr) -> str:
         """The name under which a call's state is kept."""
         return show_quoted(ast.unparse(call), self._hidden)

@@ -1,7 +1,7 @@
 """Plots of plain frames. A frame of values has three columns: the estimate, its lower and its upper bound."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -117,7 +117,7 @@ def curves(
     title: str,
     ylabel: str,
     ax: Any = None,
-    peak: float | None = None,
+    peaks: Iterable[float] = (),
     points: pd.Series | None = None,
     percent: bool = False,
 ) -> Any:
@@ -129,7 +129,7 @@ def curves(
             lines += ax.plot(frame.index, values, color=colour)
             ax.fill_between(frame.index, lower, upper, color=colour, alpha=0.18, linewidth=0)
             ax.set(xlabel=frame.index.name, ylabel=ylabel)
-        if peak is not None:
+        for peak in peaks:
             ax.axvline(peak, color=GREY, linestyle="--", linewidth=1)
         if points is not None:
             ax.plot(points.index, points, "o", color=ORANGE, markersize=5, clip_on=False)

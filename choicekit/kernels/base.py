@@ -29,6 +29,11 @@ class Kernel(ABC):
         """What can be worked out once for a block. It comes back as `prepared`."""
         return None
 
+    @property
+    def prediction_cost(self) -> int:
+        """Roughly how many times more work a probability is than a logit's."""
+        return 1
+
     def admits(self, theta: Array) -> bool:
         """Whether the likelihood is defined at these parameters."""
         return True

@@ -19,6 +19,10 @@ class LatentClass(Kernel):
     expected: bool = False
     """Give the information as if classes were known, which turns Newton steps into EM steps."""
 
+    @property
+    def prediction_cost(self) -> int:
+        return self.classes
+
     def split(self, theta: Array) -> tuple[Array, Array]:
         """The weights as (class, weight) and the membership weights as (class, variable), with the first's at 0."""
         end = self.classes * self.utility.size

@@ -67,6 +67,11 @@ class Mixed(Kernel):
     def xp(self) -> ModuleType:
         return array_module(self.device)
 
+    @property
+    def prediction_cost(self) -> int:
+        """The number of draws in a prediction."""
+        return 256 if len(self.tastes.random) < 3 else 1024
+
     def prepare(self, block: Block) -> _People:
         assert block.outcome is not None
         assert block.keys is not None
@@ -208,8 +213,7 @@ class Mixed(Kernel):
 
     def population(self, theta: Array, personal: Array, count: int | None = None) -> Array:
         """Equally likely tastes (person, weight, draw). All share their draws, so predictions ignore ids."""
-        dimensions = len(self.tastes.random)
-        draws = normal_points(dimensions, count or (256 if dimensions < 3 else 1024), self.seed)
+        draws = normal_points(len(self.tastes.random), count or self.prediction_cost, self.seed)
         return self.tastes.values(theta, self.tastes.drivers(draws, personal))
 
     def _utilities(self, theta: Array, block: Block, tastes: Array | None) -> Iterator[tuple[slice, Array, Array]]:
@@ -217,7 +221,7 @@ class Mixed(Kernel):
         dense, (slots, cases) = self.utility.dense(block).transpose(2, 1, 0), block.rows.shape
         if tastes is None and not len(block.personal):
             tastes = self.population(theta, np.empty((1, 0)))
-        step = max(CHUNK_NUMBERS["cpu"] // (slots * (1024 if tastes is None else tastes.shape[2])), 1)
+        step = max(CHUNK_NUMBERS["cpu"] // (slots * (self.prediction_cost if tastes is None else tastes.shape[2])), 1)
         for start in range(0, cases, step):
             some = slice(start, start + step)
             own = self.population(theta, block.personal.T[some]) if tastes is None else tastes[some if len(tastes) > 1 else slice(1)]

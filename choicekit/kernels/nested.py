@@ -50,6 +50,10 @@ class _Node:
 class Nested(Kernel):
     nests: list[Nest]
 
+    @property
+    def prediction_cost(self) -> int:
+        return 3
+
     def prepare(self, block: Block) -> list[Block]:
         return [block.select(nest.members) for nest in self.nests]
 

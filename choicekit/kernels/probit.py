@@ -37,6 +37,10 @@ class Probit(Kernel):
     originals: tuple[int, ...] = ()
     """For each alternative that a scenario added, the code of the one that it is like."""
 
+    @property
+    def prediction_cost(self) -> int:
+        return 5 * _PREDICTION_DRAWS * self.utility.alternatives
+
     def factor(self, theta: Array) -> Array:
         """F such that the errors are Fz for standard normal z, with a row for each alternative."""
         size = self.utility.alternatives - 1

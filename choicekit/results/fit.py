@@ -253,3 +253,11 @@ class Fit(Displayable):
 def standard_errors(changes: Array) -> Array:
     """From changes along independent moves, on the first axis; NaN if there are none."""
     return np.sqrt(np.square(changes).sum(axis=0)) if len(changes) else np.full(changes.shape[1:], np.nan)
+
+
+def checked(fit: Any, purpose: str) -> Fit:
+    """A fit from which figures may be derived."""
+    if not isinstance(fit, Fit):
+        raise ChoiceKitError(f"{purpose} takes a fit, not {type(fit).__name__}. Call .fit() on the model first.")
+    fit.require_converged(purpose)
+    return fit

@@ -1,0 +1,114 @@
+"""From the cells of a text file or a sheet to typed columns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from choicekit.data.dates import DAY_AND_MONTH, to_dates
+from choicekit.data.labels import is_text
+from choicekit.data.names import fold, text
+from choicekit.data.numbers import MISSING_WORDS, Readings, read_numbers
+
+HEAD_ROWS = 200
+"""How far down a header may be, and how many rows hint at the columns' types."""
+
+
+class Reading(NamedTuple):
+    """What the caller has said about a file."""
+
+    wanted: Sequence[str] = ()
+    """Names that the header should have."""
+    labels: Sequence[str] = ()
+    """Columns of ids and names, in which "1.10" is not 1.1 and "NA" is not missing."""
+    decimal: str | None = None
+    dayfirst: bool | None = None
+
+    def is_label(self, header: Any) -> bool:
+        return fold(header) in map(fold, self.labels)
+
+
+class Header(NamedTuple):
+    found: int
+    width: int
+    row: int
+
+
+def find_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> Header:
+    """The first row with the most wanted names and, among those, the most cells filled."""
+    names = set(map(fold, wanted))
+    filled = [[fold(cell) for cell in row if text(cell).strip()] for row in rows]
+    headers = [Header(len(names.intersection(row)), len(row), at) for at, row in enumerate(filled)]
+    # A header lacks a cell when the first column holds row numbers, so nearly the widest counts as the widest.
+    widest = max((header.width for header in headers), default=0)
+    return max(headers, key=lambda header: (header.found, header.width >= max(widest - 1, 2), -header.row), default=Header(0, 0, 0))
+
+
+def settled_mark(columns: Sequence[Readings]) -> str | None:
+    """The decimal mark, if the columns that have only one reading agree on it."""
+    marks = {marks[0] for column in columns if len(marks := column.marks()) == 1}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def whole_if_possible(column: pd.Series) -> pd.Series:
+    values = column.to_numpy()
+    is_whole = values.dtype.kind == "f" and (np.abs(values) <= 2**53).all() and (values == np.round(values)).all()
+    return column.astype("int64") if is_whole else column
+
+
+def _stripped(column: pd.Series) -> pd.Series:
+    """Text without padding, and missing where nothing is left."""
+    if column.dtype == object:
+        return column.map(lambda cell: (cell.strip() or None) if isinstance(cell, str) else cell).infer_objects()
+    if is_text(column):
+        column = column.str.strip()
+        return column.mask(empty) if (empty := column == "").any() else column
+    return column
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    """Whole numbers if every label is one and nothing is lost, and otherwise text."""
+    if not is_text(column):
+        return whole_if_possible(column)
+    column = column.map(text, na_action="ignore").astype("str") if column.dtype == object else column
+    whole = r"-?(?:0|[1-9][0-9]{0,17})(?:[.,]0{1,2})?"
+    if column.iloc[:HEAD_ROWS].str.fullmatch(whole).all() and column.str.fullmatch(whole).all():
+        return column.str.replace(r"[.,]0+$", "", regex=True).astype("int64")
+    return column
+
+
+def tidy(table: pd.DataFrame, headers: Sequence[Any], reading: Reading, decimal: str | None = None) -> pd.DataFrame:
+    """Name and type the columns, and leave out rows and unnamed columns that are wholly empty."""
+    columns = [_stripped(column) for _, column in table.items()]
+    names = [text(header) for header in headers]
+    if all(column.hasnans for column in columns):
+        filled = np.any([column.notna() for column in columns], axis=0)
+        columns = [column[filled].reset_index(drop=True) for column in columns]
+    readings = {
+        at: read_numbers(column)
+        for at, column in enumerate(columns)
+        if is_text(column) and not reading.is_label(names[at]) and _may_be_numbers(column)
+    }
+    decimal = reading.decimal or settled_mark(list(readings.values())) or decimal
+    typed = []
+    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if not name.strip() and column.isna().all():
+            continue
+        if reading.is_label(name):
+            column = _labels(column)
+        elif at in readings and readings[at].marks():
+            numbers = pd.Series(readings[at].column(name, decimal))
+            # A long id in a column with no role would lose its last digits as a float.
+            is_id = (numbers.abs() > 2**53).any() and readings[at].texts.str.isdigit().all()
+            column = column if is_id else whole_if_possible(numbers)
+        if reading.dayfirst is not None and is_text(column) and column.dropna().astype(str).str.fullmatch(DAY_AND_MONTH).all():
+            column = pd.Series(to_dates(column.rename(name), reading.dayfirst))
+        typed.append(column.rename(name if name.strip() else f"column {at + 1}"))
+    return pd.concat(typed, axis=1) if typed else table
+
+
+def _may_be_numbers(column: pd.Series) -> bool:
+    """A quick look at the top, which spares a column of words the full reading."""
+    top = column.iloc[:HEAD_ROWS].dropna().astype(str)
+    return bool((top.str.contains(r"[0-9]|inf", case=False) | top.str.lower().isin(MISSING_WORDS)).all()) and read_numbers(top).numeric().any() or top.str.lower().isin(MISSING_WORDS).all()

@@ -1,0 +1,71 @@
+"""Finding a tree that the data support, from the score tests of pairs."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from choicekit.arrays import Array
+from choicekit.data.names import text
+from choicekit.errors import ChoiceKitError, ChoiceKitWarning
+from choicekit.models.nested import NestedLogit
+from choicekit.results.fit import Fit
+
+Groups = frozenset[frozenset[int]]
+"""Nests, as sets of alternative codes."""
+
+
+def candidate_trees(closeness: Array, codes: Array) -> list[Groups]:
+    """Join the groups whose pairs are closest on average, and keep the trees at several thresholds."""
+    groups, steps = [[at] for at in range(len(codes))], []
+    means = np.nan_to_num(closeness) - np.diag(np.full(len(codes), np.inf))
+    while len(groups) > 2 and means.max() > 1:
+        one, other = sorted(np.unravel_index(means.argmax(), means.shape))
+        height, sizes = means.max(), [len(groups[one]), len(groups[other])]
+        means[one] = means[:, one] = np.average(means[[one, other]], axis=0, weights=sizes)
+        means = np.delete(np.delete(means, other, 0), other, 1)
+        groups[one] += groups.pop(other)
+        steps.append((height, frozenset(frozenset(codes[group].tolist()) for group in groups if len(group) > 1)))
+    if not steps:
+        return []
+    thresholds = [1, 2, 3, *(steps[0][0] * share for share in (0.3, 0.6, 1))]
+    trees = ([tree for height, tree in steps if height >= threshold] for threshold in thresholds)
+    return list(dict.fromkeys(reached[-1] for reached in trees if reached))
+
+
+def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | None, alpha: float) -> Fit | None:
+    """Among the trees whose every λ is below 1 by a robust Wald test, the fit with the lowest BIC."""
+    model, (estimation, covariance) = fit.model, fit.estimated("iia_test")
+    data, labels = model.estimation_data("suggested_nests"), model.design.alternatives
+    groups = covariance.groups or model.sample.roles["panel"]
+    options = {"cov": "cluster" if groups else "robust", "groups": groups, "fixed": fit.params[estimation.fixed], "maxiter": 40}
+
+    def fitted(nests: Mapping[str, Any]) -> Fit | None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ChoiceKitWarning)
+            try:
+                return NestedLogit(model.formula, data, nests=nests, base=labels[0]).fit(**options, start=fit.params)  # type: ignore[arg-type]
+            except ChoiceKitError:
+                return None  # This tree cannot be estimated, which only rules it out.
+
+    def weak(nested: Fit) -> list[str]:
+        return [name for name in nested.model.nulls if not nested.tvalues[name] < ndtri(alpha / 2)]
+
+    found = [nested] if proposed and (nested := fitted(proposed)) and nested.converged and not weak(nested) else []
+    tried: set[Groups] = set()
+    for tree in candidates:
+        while tree and tree not in tried:
+            tried.add(tree)
+            members = sorted((sorted(nest, key=lambda code: data.alternatives.index(labels[code])) for nest in tree), key=min)
+            names = ["+".join(text(labels[code]) for code in nest) if len(nest) < 4 else f"nest{at}" for at, nest in enumerate(members, 1)]
+            nested = fitted({name: [labels[code] for code in nest] for name, nest in zip(names, members, strict=True)})
+            if nested is None or not nested.converged:
+                break
+            if not (failing := weak(nested)):
+                found.append(nested)
+            tree = frozenset(frozenset(nest) for name, nest in zip(names, members, strict=True) if f"lambda:{name}" not in failing)
+    # The likelihood of counts has an arbitrary scale, so it is put on that of one choice for each case.
+    scale = data.nobs / data.case_mass().sum() if data.count is not None else 1
+    return min(found, key=lambda nested: np.log(data.nobs) * nested.df_model - 2 * scale * nested.llf, default=None)

@@ -1,0 +1,110 @@
+"""Odds ratios, willingness to pay and attribute importances."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.data.names import find
+from choicekit.design.slopes import attribute_values, utility_slopes
+from choicekit.display.estimate import Estimate, Z
+from choicekit.errors import ChoiceKitError, listing
+from choicekit.results.fit import Fit, checked
+from choicekit.results.records import View
+
+
+def odds_ratios(fit: Fit) -> Estimate:
+    """The odds ratios, where the model gives them a meaning.
+
+    They are exp(β) in a logit, exp(β/λ) within a nest, and within-person in a mixture. A probit has none.
+
+    Parameters
+    ----------
+    fit : Fit
+
+    Returns
+    -------
+    Estimate
+        By parameter name, with a column for each nest or class if they differ.
+    """
+    return checked(fit, "odds_ratios").derive(fit.model.log_odds(), "Odds ratios").transformed(np.exp, "ratio")
+
+
+def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Estimate:
+    """Willingness to pay, −β / (∂V/∂price), with Fieller intervals.
+
+    Parameters
+    ----------
+    fit : Fit
+    price : str
+        The price column.
+    at : float or dict, optional
+        Where to take the slope, if it is not constant: a price, or values by column, such as
+        ``{"price": 80, "income": 40}``. If price has a weight for each alternative, name one under the
+        alternative column.
+
+    Returns
+    -------
+    Estimate
+        By parameter name. The bounds are infinite if the price weight is too weak for finite ones.
+    """
+    model, weights = checked(fit, "wtp").model, fit.model.weights()
+    price = find(price, list(model.design.variables.columns()), "variable in the model called")
+    slopes, involved = utility_slopes(model.design, price, at, model.sample.roles["alt"])
+    if involved.all():
+        raise ChoiceKitError(f"The model has nothing but '{price}' in it, so there is nothing to put a price on.")
+    values, changes = fit.linearise(weights.function)
+    slope, slope_changes = -slopes @ values, -slopes @ changes
+    if not slope.all():
+        raise ChoiceKitError(f"Utility does not change with '{price}' there, so willingness to pay is undefined.")
+    gain, gain_changes = values[~involved], changes[:, ~involved]
+    # Fieller: the values w for which gain − w·slope is not significantly different from 0.
+    square = slope**2 - Z**2 * np.square(slope_changes).sum(axis=0)
+    middle = gain * slope - Z**2 * (gain_changes * slope_changes[:, None]).sum(axis=0)
+    radius = np.sqrt(np.maximum(middle**2 - square * (gain**2 - Z**2 * np.square(gain_changes).sum(axis=0)), 0))
+    lower, upper = (np.where(square > 0, (middle + sign * radius) / square, sign * np.inf) for sign in (-1, 1))
+    if not len(changes):
+        lower = upper = np.full(gain.shape, np.nan)
+    notes = [weights.note] if weights.note else []
+    if model.design.constants and model.design.shape[1]:
+        notes.append(f"A constant's value is the premium over {model.design.alternatives[0]}.")
+    for faulty, words in (
+        (square <= 0, f"the weight of {price} is not significantly different from 0, so no finite bounds exist"),
+        (slope < 0, f"utility rises with {price}, so these ratios are not willingness to pay"),
+    ):
+        if faulty.any():
+            where = "Here" if weights.columns is None else f"In {listing(np.array(weights.columns)[faulty], quote=False)}"
+            notes.append(f"{where} {words}.")
+    names = [name for name, is_price in zip(weights.index, involved, strict=True) if not is_price]
+    title = f"Willingness to pay, in units of {price}" + (f", at {at}" if at is not None else "")
+    return Estimate.shaped((gain / slope, lower, upper), names, weights.columns, title, notes=tuple(notes))
+
+
+def importances(fit: Fit) -> Estimate:
+    """Attribute importances, as in conjoint analysis.
+
+    An attribute's importance is the range of its part-worths over the values in the data, as a share of the sum of
+    those ranges. It covers the main effects in the formula's first part, and the constants.
+
+    Parameters
+    ----------
+    fit : Fit
+
+    Returns
+    -------
+    Estimate
+    """
+    model, weights = checked(fit, "importances").model, fit.model.weights()
+    attributes = attribute_values(model.design, model.estimation_data("importances").local("importances"))
+    if not attributes:
+        raise ChoiceKitError("Importances need attributes: main effects in the first part of the formula.")
+
+    def shares(theta: Array) -> Array:
+        values = weights.function(theta)
+        ranges = np.array([np.ptp(levels @ values[places], axis=0) for places, levels in attributes.values()])
+        return ranges / ranges.sum(axis=0)
+
+    note = f"They depend on the range of each attribute in the data, and leave out interactions. {weights.note}"
+    view = View(shares, list(attributes), weights.columns, note.strip())
+    return fit.derive(view, "Attribute importances", kind="percent", chart="bars")

@@ -1,0 +1,123 @@
+"""Score tests of a logit against nests and against random tastes, with one p-value for all of them.
+
+Each test asks whether an artificial variable z has a weight. For a nest, z is minus the log of an alternative's
+probability within it (McFadden 1987). For a random taste, it is half the squared distance of the variable from its
+expectation (McFadden and Train 2000). Neither needs another fit.
+"""
+
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from choicekit.arrays import Array
+from choicekit.design.block import Block
+from choicekit.estimation.blocks import Blocks, sum_by_group
+from choicekit.kernels.logit import Logit
+
+REPLICATIONS = 1999
+FEWEST_GROUPS = 10
+MOST_GROUPS = 2000
+"""More independent units than this are pooled, which bounds the bootstrap's cost and loses next to nothing."""
+EXPECTED_SIDE = 0.9
+"""The part of the significance level that is spent on λ below 1 and on positive variances."""
+
+
+class Hypotheses(NamedTuple):
+    paired: Array
+    """The codes of the alternatives whose pairs are tested."""
+    nests: list[Array]
+    """Masks over alternative codes."""
+    tastes: Array
+    """Positions among a block's generic and per-alternative variables."""
+
+
+class Scores(NamedTuple):
+    statistics: Array
+    """Positive for closer substitutes or differing tastes; NaN where the model leaves nothing to test."""
+    pvalues: Array
+    """Adjusted for all the tests."""
+
+
+def _variables(block: Block, shares: Array, hypotheses: Hypotheses) -> list[Array]:
+    """The artificial variables of nests and tastes, each (slot, case), signed so that a positive weight is expected."""
+    variables = []
+    for nest in hypotheses.nests:
+        inside = shares * nest[block.alts] + 1e-300
+        variables.append(np.log(inside / inside.sum(axis=0)) * nest[block.alts] * block.present)
+    for values in np.concatenate([block.generic, block.specific])[hypotheses.tastes]:
+        variables.append(np.square(values - (values * shares).sum(axis=0)) / 2)
+    return variables
+
+
+def _pairs(block: Block, shares: Array, paired: Array) -> tuple[Array, Array, Array]:
+    """Where each alternative is (alternative, slot, case), its probability, and z as (alternative, partner, case)."""
+    places = np.broadcast_to(block.alts == paired[:, None, None], (len(paired), *shares.shape))
+    own = _at(places, shares) + 1e-300
+    return places, own, np.log(own[:, None] / (own[:, None] + own))
+
+
+def _at(places: Array, values: Array) -> Array:
+    slots, cases = places.argmax(axis=1), np.arange(values.shape[1])
+    return values[slots, cases] * places[np.arange(len(places))[:, None], slots, cases]
+
+
+def _both_ways(values: Array) -> Array:
+    one, other = np.triu_indices(len(values), 1)
+    return values[one, other] + values[other, one]
+
+
+def _overlap(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -> Array:
+    """The covariance of each z with the model's variables, as (test, weight)."""
+    shares = kernel.probabilities(theta, block)
+    means, (places, own, z) = kernel.utility.case_sums(shares, block), _pairs(block, shares, hypotheses.paired)
+    by_pair = [(z[at] * (own[at] * block.weight)) @ (kernel.utility.case_sums(places[at] * block.present * 1.0, block) - means).T for at in range(len(own))]
+    others = [
+        kernel.utility.total(shares * block.weight * (values - (values * shares).sum(axis=0)), block)
+        for values in _variables(block, shares, hypotheses)
+    ]
+    return np.vstack([_both_ways(np.array(by_pair)), *others])
+
+
+def _scores(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -> Array:
+    """Each case's score for every test and then for every weight."""
+    shares = kernel.probabilities(theta, block)
+    residuals, (places, _, z) = (block.outcome - shares) * block.weight, _pairs(block, shares, hypotheses.paired)
+    others = [(values * residuals).sum(axis=0) for values in _variables(block, shares, hypotheses)]
+    return np.vstack([_both_ways(z * _at(places, residuals)[:, None]), *others, kernel.utility.case_sums(residuals, block)])
+
+
+@lru_cache(maxsize=2)
+def _resamples(size: int, seed: int) -> Array:
+    """How often each unit is drawn in each bootstrap sample."""
+    drawn = np.random.default_rng(seed).integers(size, size=(REPLICATIONS, size)) + size * np.arange(REPLICATIONS)[:, None]
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
+
+
+def score_tests(
+    kernel: Logit, blocks: Blocks[Block], theta: Array, bread: Array, hypotheses: Hypotheses, groups: Array, seed: int
+) -> Scores:
+    """The tests of all pairs, then the nests, then the tastes. `groups` codes each case's independent unit."""
+    groups, size = groups % MOST_GROUPS, min(int(groups.max()) + 1, MOST_GROUPS)
+    overlap = blocks.sum(partial(_overlap, kernel=kernel, theta=theta, hypotheses=hypotheses))
+    sums = blocks.shards.first(lambda shard: sum_by_group(shard, lambda block: (_scores(block, kernel, theta, hypotheses), groups[block.cases]), size))
+    raw = sums[:, : len(overlap)]
+    # Taking out what the estimated weights absorb leaves the efficient scores.
+    scores = raw - sums[:, len(overlap) :] @ (bread @ overlap.T)
+    spread = scores.std(axis=0)
+    testable = spread > 1e-6 * np.sqrt(np.square(raw).mean(axis=0)) + 1e-200
+    statistics, pvalues = np.full((2, len(overlap)), np.nan)
+    if testable.any():
+        standard = scores[:, testable] / spread[testable]
+        observed = statistics[testable] = standard.mean(axis=0) * np.sqrt(size)
+        # Resampling whole statistics, variance and all, reproduces their skewness, which a normal threshold ignores.
+        centred, counts = (standard - standard.mean(axis=0)).astype(np.float32), _resamples(size, seed)
+        means = counts @ centred / size
+        null = means * np.sqrt(size / np.maximum(counts @ np.square(centred) / size - np.square(means), 1e-12))
+
+        def tail(sign: int) -> Array:
+            largest = np.sort((sign * null).max(axis=1))
+            return (1 + REPLICATIONS - np.searchsorted(largest, sign * observed)) / (1 + REPLICATIONS)
+
+        pvalues[testable] = np.minimum(np.minimum(tail(1) / EXPECTED_SIDE, tail(-1) / (1 - EXPECTED_SIDE)), 1)
+    return Scores(statistics, pvalues)

@@ -1,0 +1,129 @@
+"""The difference between two markets."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.names import find, matches, positions, text
+from choicekit.display.document import Heading, Section, Table, Text
+from choicekit.display.estimate import Estimate
+from choicekit.errors import ChoiceKitError, listing
+from choicekit.market.state import State, bounded
+
+MOST_CELLS = 2e8
+"""Cases times alternatives, beyond which the source of volume is refused."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Change(Estimate):
+    """The change in each market share, as a fraction, with its own interval.
+
+    Attributes
+    ----------
+    before, after : Series
+        The two markets' shares.
+    """
+
+    before: pd.Series
+    after: pd.Series
+    _states: tuple[State, State]
+    _price: str | None
+    _own: list[Any] = field(default_factory=list)
+
+    @cached_property
+    def _flows(self) -> Array:
+        """(point, loser, gainer). In each case, what is lost is shared among the gainers in proportion to their gains."""
+        labels, data = list(self.estimate.index), self._states[0].data
+        if data.nobs * len(labels) > MOST_CELLS or len(labels) > 1000:
+            raise ChoiceKitError(f"The source of volume is limited to 1,000 alternatives and {MOST_CELLS:,.0f} cells; this needs {data.nobs * len(labels):,}.")
+        mass, flows = data.case_mass() / self._states[0].mass, []
+        places = [np.array(positions(state.data.alternatives, labels)) for state in self._states]
+        for point in range(len(self._states[0].thetas)):
+            before, after = (state.probabilities(point, at, len(labels)) for state, at in zip(self._states, places, strict=True))
+            gains, losses = np.maximum(after - before, 0), np.maximum(before - after, 0)
+            flows.append((losses * (mass / np.maximum(gains.sum(axis=1), 1e-300))[:, None]).T @ gains)
+        return np.array(flows)
+
+    @property
+    def source_of_volume(self) -> Estimate:
+        """Who gains from whom: the share that moves from each loser (row) to each gainer (column)."""
+        flows, labels = self._flows, self.estimate.index
+        losers, gainers = (flows[0].sum(axis=axis) > 1e-9 for axis in (1, 0))
+        index, columns = labels[losers].rename("from"), labels[gainers].rename("to")
+        title = "Source of volume, in share points"
+        return Estimate.shaped(bounded(flows[:, losers][:, :, gainers]), index, columns, title, kind="points", chart="heat")
+
+    @property
+    def cannibalisation(self) -> Estimate | None:
+        """For each launched product, the part of its share that comes from the owner's other products."""
+        labels, existing = self.estimate.index, self._states[0].data.alternatives
+        launched = [label for label in labels if not matches(label, existing)]
+        if not launched:
+            return None
+        aliases, parts, sources = self._states[1].model.design.variables.aliases, [], {}
+        for label in launched:
+            own = self._own or matches(aliases.get(text(label)), existing)
+            gains = self._flows[:, :, labels.get_loc(label)]
+            parts.append(gains[:, labels.isin(own)].sum(axis=1) / gains.sum(axis=1))
+            sources |= dict.fromkeys(own)
+        note = f"The part of the launch that is taken from {listing(sources, quote=False)}. Name the owner's products with own=."
+        return Estimate.shaped(bounded(np.transpose(parts)), launched, None, "Cannibalisation", notes=(note,), kind="percent")
+
+    @cached_property
+    def _surplus(self) -> Estimate | str:
+        before, after = self._states
+        model = before.model
+        if self._price is None:
+            return "name the price column with price="
+        place = model.design.price_weight(self._price)
+        if place is None:
+            return f"'{self._price}' does not have one linear weight, so money has no constant value"
+        if reason := model.without_surplus(place):
+            return reason
+        if (model.weights().function(before.thetas[0])[place] >= 0).any():
+            return f"utility does not fall with '{self._price}' for everyone"
+        change = (after.surplus(place) - before.surplus(place))[:, None]
+        return Estimate.shaped(bounded(change), ["per choice"], None, f"Change in consumer surplus, in units of {self._price}")
+
+    @property
+    def surplus(self) -> Estimate | None:
+        """The change in consumer surplus for each choice, in money; None where the model defines none."""
+        return None if isinstance(self._surplus, str) else self._surplus
+
+    def sections(self) -> list[Section]:
+        change = self.to_frame().rename(columns={"estimate": "change"}).dropna(axis=1, how="all")
+        table = pd.concat([self.before.rename("before"), self.after.rename("after"), change], axis=1)
+        formats = dict.fromkeys(change, "points") | {"before": "percent", "after": "percent"}
+        sections: list[Section] = [Heading(self.title), Table(table, formats), *map(Text, self.notes)]
+        if len(table) <= 60 and self._states[0].data.nobs * len(table) * len(self._states[0].thetas) <= MOST_CELLS:
+            flows = self.source_of_volume
+            sections += flows.sections() if flows.estimate.size and min(flows.estimate.shape) > 1 else []
+            sections += launch.sections() if (launch := self.cannibalisation) else []
+        if isinstance(self._surplus, str):
+            return [*sections, Text(f"No consumer surplus is given: {self._surplus}.")] if self._states[0].data.alt else sections
+        return sections + self._surplus.sections()
+
+
+def change_between(before: State, after: State, title: str, price: str | None, own: Any) -> Change:
+    if not np.array_equal(before.thetas, after.thetas) or before.model.names != after.model.names:
+        raise ChoiceKitError("versus compares two scenarios of one fit, and these markets come from different fits.")
+    if not before.data.case_labels.equals(after.data.case_labels) or not np.allclose(before.data.case_mass(), after.data.case_mass()):
+        raise ChoiceKitError("versus compares two scenarios on the same cases, and these markets have different cases.")
+    new = [label for label, at in zip(after.data.alternatives, positions(after.data.alternatives, before.data.alternatives), strict=True) if at < 0]
+    labels = pd.Index([*before.data.alternatives, *new])
+    shares = np.zeros((2, len(before.thetas), len(labels)))
+    for side, state in enumerate((before, after)):
+        shares[side][:, positions(state.data.alternatives, list(labels))] = state.shares()
+    estimate, lower, upper = (pd.Series(values, labels) for values in bounded(shares[1] - shares[0]))
+    return Change(
+        estimate, lower, upper, title, ("The change is in share points.",), "points", "bars",
+        before=pd.Series(shares[0, 0], labels),
+        after=pd.Series(shares[1, 0], labels),
+        _states=(before, after),
+        _price=price or next(iter(matches("price", before.model.design.variables.columns())), None),
+        _own=[find(label, before.data.alternatives, "alternative") for label in np.atleast_1d(np.array([] if own is None else own, object))],
+    )  # fmt: skip

@@ -1,0 +1,122 @@
+"""Elasticities and marginal effects, by changing a raw column and running it through the formula."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.choice_data import ChoiceData
+from choicekit.data.names import find, matches, text
+from choicekit.display.estimate import Estimate, Z
+from choicekit.errors import ChoiceKitError
+from choicekit.market.state import State, bounded, errors
+
+_NUDGE = 1e-5
+_WORK_FOR_INTERVALS = 4e8
+"""Cells evaluated for a table's intervals, beyond which the intervals come from a sample of the cases."""
+_FEWEST_CASES = 1000
+MOST_WORK = 5e10
+
+
+def model_column(state: State, column: str) -> Any:
+    """The data's name for a column that the model reads. Changing any other would silently do nothing."""
+    name = state.data.column_name(find(column, list(state.model.design.variables.columns()), "variable in the model called"))
+    if name == state.data.alt:
+        raise ChoiceKitError(f"'{name}' names the alternatives. To change those, use add or remove.")
+    return name
+
+
+def describes_chooser(state: State, name: Any) -> bool:
+    """Whether a column belongs to whole cases, so that it cannot change for one alternative alone."""
+    design, data = state.model.design, state.data
+    if not isinstance(data, ChoiceData) or design.reading(name, design.chooser + design.personal):
+        return True
+    only_in_interactions = all(len(term.factors) > 1 for term in design.reading(name, design.generic + design.specific))
+    return only_in_interactions and not design.set_terms and not data.sets.varies(data.coded(name).codes).any()
+
+
+def _table(
+    state: State, name: Any, of: Any, response: Callable[[State, Any], Callable[[Array], Array]], exact: Any, title: str, **display: Any
+) -> Estimate:
+    """One column of responses for each alternative whose value changes, or one in all for a chooser variable."""
+    data, notes = state.data, list(display.pop("notes", ()))
+    whole_case = describes_chooser(state, name)
+    inside = [label for label in data.alternatives if text(label) != text(state.model.design.variables.outside)]
+    changed = [None] if whole_case else inside if of is None else [find(each, inside, "alternative") for each in np.atleast_1d(np.array(of, object))]
+
+    def columns(state: State, answer: Any) -> Array:
+        respond = answer(state, name)
+        every = np.ones(len(state.data.table), bool)
+        return np.stack([respond(every if label is None else state.data.rows_of(label)) for label in changed], axis=-1)  # type: ignore[attr-defined]
+
+    per_case = len(data.table) / data.nobs * state.model.kernel.prediction_cost * (len(changed) + 1)
+    cases = max(int(_WORK_FOR_INTERVALS / (per_case * len(state.thetas))), _FEWEST_CASES)
+    if per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.thetas)) > MOST_WORK or len(changed) * len(data.alternatives) > 1e7:
+        raise ChoiceKitError(
+            f"A table of {len(data.alternatives):,} by {len(changed):,} alternatives with intervals is too much work for this "
+            "model. Name the alternatives whose value changes with of=[...], or use fewer cases: Market(fit, data)."
+        )
+    if cases < data.nobs / 2:
+        notes.append(f"The intervals' widths come from a sample of about {cases:,} cases.")
+    values = columns(state.at(slice(1)), exact)[0]
+    margin = Z * errors(columns(state.sampled(cases) if cases < data.nobs / 2 else state, response)) if len(state.thetas) > 1 else np.nan
+    index = pd.Index(data.alternatives, name="share of")
+    heads = None if whole_case else pd.Index(changed, name=f"{name} of")
+    if not whole_case:
+        notes.insert(0, f"The row is the share that responds, and the column is the alternative whose {name} changes.")
+    chart = "bars" if whole_case else "heat"
+    return Estimate.shaped((values, values - margin, values + margin), index, heads, title, notes=tuple(notes), chart=chart, **display)
+
+
+def _slope(relative: bool, central: bool) -> Any:
+    """Differences of shares. The estimate takes central ones; forward ones, at half the cost, do for its interval."""
+
+    def prepare(state: State, name: Any) -> Callable[[Array], Array]:
+        values, before = state.data.numbers(name).astype(float), state.shares()
+        step = _NUDGE * (values if relative else np.nanstd(values[np.isfinite(values)]) or 1)
+
+        def respond(rows: Array) -> Array:
+            up = state.with_column(name, values + step * rows).shares()
+            change = (up - state.with_column(name, values - step * rows).shares()) / 2 if central else up - before
+            with np.errstate(invalid="ignore", divide="ignore"):
+                return change / (_NUDGE * before if relative else step)
+
+        return respond
+
+    return prepare
+
+
+def _lift(state: State, name: Any) -> Callable[[Array], Array]:
+    values = state.data.numbers(name)
+    return lambda rows: state.with_column(name, np.where(rows, 1, values)).shares() - state.with_column(name, np.where(rows, 0, values)).shares()
+
+
+def _levels(state: State, name: Any) -> list[str] | None:
+    variables = state.model.design.variables
+    return next((levels for code, levels in variables.levels.items() if matches(name, variables.expressions[code].columns)), None)
+
+
+def elasticities(state: State, column: str, of: Any) -> Estimate:
+    name = model_column(state, column)
+    if _levels(state, name) is not None:
+        raise ChoiceKitError(f"'{name}' is a category in this model, so it has no elasticity. Use marginal_effects, or set and versus.")
+    note = f"The percentage change in a market share for a 1% rise in {name} in every case."
+    return _table(state, name, of, _slope(True, False), _slope(True, True), f"Elasticities to {name}", notes=[note], kind="thousandths")
+
+
+def marginal_effects(state: State, column: str, of: Any) -> Estimate:
+    name, offered = model_column(state, column), state.data.offered_rows()
+    levels = _levels(state, name)
+    if levels is not None and levels != ["0", "1"]:
+        if not describes_chooser(state, name):
+            raise ChoiceKitError(f"'{name}' is a category. Compare two of its levels with market.set('{name}', ...) and versus.")
+        shares = np.stack([state.with_column(name, level).shares() for level in levels], axis=-1)
+        title = f"Change in share against {name} = {levels[0]}, in points"
+        return Estimate.shaped(bounded(shares[..., 1:] - shares[..., :1]), state.data.alternatives, levels[1:], title, kind="points")
+    if np.isin(state.data.numbers(name)[slice(None) if offered is None else offered], [0, 1]).all():
+        note = f"The market share with {name} at 1 in every case, less that with it at 0."
+        return _table(state, name, of, _lift, _lift, f"Share lift of {name}, in points", notes=[note], kind="points")
+    note = f"The change in a market share, as a fraction, for one more unit of {name} in every case."
+    return _table(state, name, of, _slope(False, False), _slope(False, True), f"Average marginal effects of {name}", notes=[note])

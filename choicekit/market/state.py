@@ -1,0 +1,157 @@
+"""A market as numbers: its cases, and the parameter values at which every question is answered.
+
+The first point is the estimate. Each other point is a small step along one independent direction of the
+covariance, so the spread of any answer over the points gives its delta-method standard error. Calibrated constants
+are solved at every point, which is how their dependence on the parameters reaches the intervals.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from choicekit.arrays import Array
+from choicekit.data.cases import Cases
+from choicekit.data.choice_data import ChoiceData
+from choicekit.design.block import Block
+from choicekit.design.building import BlockBuilder
+from choicekit.display.estimate import Z
+from choicekit.estimation.blocks import Shard
+from choicekit.results.fit import standard_errors
+from choicekit.results.records import FittedModel
+
+STEP = 1e-3
+"""The distance of the other points from the estimate, in standard errors."""
+_MASS = "choicekit case weight"
+
+Placed = tuple[Block, Array]
+"""A block, and the position among the data's alternatives of each of its slots."""
+
+
+@dataclass(frozen=True)
+class State:
+    model: FittedModel
+    data: Cases
+    thetas: Array
+    """(point, parameter)"""
+    offsets: Array | None = None
+    """(point, alternative): what calibration added to the utilities."""
+
+    def _blocks(self, relative: bool = True) -> Shard[Placed]:
+        builder = BlockBuilder(self.model.design, self.data, self.model.prediction_layout, relative=relative)
+
+        def placed(cut: Any) -> Placed:
+            block = builder.build(cut)
+            if cut.aligned or not isinstance(self.data, ChoiceData):
+                return block, np.argsort(builder.codes, kind="stable")[:, None]
+            return block, np.maximum(self.data.sets.alts.codes[block.rows], 0)
+
+        return Shard(builder.cuts).map(placed)
+
+    @cached_property
+    def blocks(self) -> Shard[Placed]:
+        return self._blocks()
+
+    @cached_property
+    def mass(self) -> float:
+        return float(self.data.case_mass().sum())
+
+    def at(self, points: slice) -> Self:
+        return self.with_points(self.thetas[points], None if self.offsets is None else self.offsets[points])
+
+    def with_points(self, thetas: Array, offsets: Array | None) -> Self:
+        """Other parameters on the same blocks."""
+        state = replace(self, thetas=thetas, offsets=offsets)
+        vars(state).update({name: value for name, value in vars(self).items() if name in ("blocks", "mass")})
+        return state
+
+    def with_column(self, column: Any, values: Any) -> Self:
+        return replace(self, data=self.data.with_values({column: values}))
+
+    def _each_point(self, placed: Placed, function: Callable[[Array, Block], Array]) -> Iterator[Array]:
+        block, alts = placed
+        for point, theta in enumerate(self.thetas):
+            yield function(theta, block if self.offsets is None else block.shifted(self.offsets[point][alts]))
+
+    def shares(self, segments: Array | None = None) -> Array:
+        """(point, alternative), or (point, segment, alternative) with a segment code for each case."""
+        size, count = len(self.data.alternatives), 1 if segments is None else int(segments.max()) + 1
+
+        def totals(placed: Placed) -> Array:
+            block, alts = placed
+            places = alts if segments is None else alts + size * segments[block.cases]
+            each = self._each_point(placed, self.model.kernel.probabilities)
+            if places.shape[1] == 1:
+                return np.array([np.bincount(places[:, 0], shares @ block.weight, size * count) for shares in each])
+            return np.array([np.bincount(places.ravel(), (shares * block.weight).ravel(), size * count) for shares in each])
+
+        sums = self.blocks.sum(totals).reshape(len(self.thetas), count, size)
+        with np.errstate(invalid="ignore"):
+            shares = sums / sums.sum(axis=2, keepdims=True)
+        return shares[:, 0] if segments is None else shares
+
+    def probabilities(self, point: int, columns: Array, width: int) -> Array:
+        """(case, column) at one point, where `columns` gives each alternative's place."""
+        table, state = np.zeros((self.data.nobs, width + 1)), self.at(slice(point, point + 1))
+
+        def fill(placed: Placed) -> None:
+            block, alts = placed
+            table[block.cases, np.where(block.present, columns[alts], -1)] = next(state._each_point(placed, self.model.kernel.probabilities))
+
+        self.blocks.map(fill)
+        return table[:, :-1]
+
+    def totals(self, by_row: Array) -> Array:
+        """The mean over cases of Σ probability times a value by row, at each point."""
+
+        def total(placed: Placed) -> Array:
+            weighted = by_row[placed[0].rows] * placed[0].weight
+            return np.array([np.vdot(shares, weighted) for shares in self._each_point(placed, self.model.kernel.probabilities)])
+
+        return self.blocks.sum(total) / self.mass
+
+    def surplus(self, price: int) -> Array:
+        """The mean consumer surplus at each point, up to a constant."""
+
+        def total(placed: Placed) -> Array:
+            each = self._each_point(placed, lambda theta, block: self.model.kernel.surplus(theta, block, price))
+            return np.array([surplus @ placed[0].weight for surplus in each])
+
+        return self._blocks(relative=False).sum(total) / self.mass
+
+    def with_rows(self, edit: Callable[[Any], Any], mass: Array | None = None) -> Cases:
+        """The data after an edit to the table that may add or remove rows. Each case keeps its weight, not its choice."""
+        data = self.data
+        table = edit(data.table.assign(**{_MASS: (data.case_mass() if mass is None else mass)[data.case_of_row]}))
+        return data.for_prediction(table, _MASS)
+
+    def sampled(self, cases: int) -> Self:
+        """About this many cases, weighted to stand for all. Heavy cases and those with rare alternatives are favoured."""
+        data, mass = self.data, self.data.case_mass()
+        chance = cases * mass / mass.sum()
+        if isinstance(data, ChoiceData):
+            alts = data.sets.alts.codes[data.sets.rows]
+            chance = np.maximum(chance, np.maximum.reduceat((cases / 10 / np.bincount(alts))[alts], data.sets.starts[:-1]))
+        chance = np.minimum(chance, 1)
+        kept = np.random.default_rng(0).random(data.nobs) < chance
+        weights = mass / np.where(kept, chance, 1)
+        return replace(self, data=self.with_rows(lambda table: table[kept[data.case_of_row]], weights))
+
+
+def errors(values: Array) -> Array:
+    """Standard errors from an answer at every point; NaN if there is only the estimate."""
+    return standard_errors((values[1:] - values[0]) / STEP)
+
+
+def bounded(values: Array) -> tuple[Array, Array, Array]:
+    """The estimate and its 95% bounds."""
+    return values[0], values[0] - Z * errors(values), values[0] + Z * errors(values)
+
+
+def bounded_shares(values: Array) -> tuple[Array, Array, Array]:
+    """The same for shares, worked on the log-odds scale so that the bounds stay between 0 and 1."""
+    _, lower, upper = bounded(logit(np.clip(values, 1e-300, 1 - 1e-16)))
+    return values[0], np.minimum(expit(lower), values[0]), np.maximum(expit(upper), values[0])
