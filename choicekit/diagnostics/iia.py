@@ -171,6 +171,16 @@ class IIATest(Displayable):
     @property
     def verdict(self) -> str:
         """What was found, and what to fit next, in plain sentences."""
+        return " ".join([self.findings, *(self._advice() if self.rejected else [])])
+
+    @property
+    def _differing_tastes(self) -> list[str]:
+        scores = self.scores
+        return list(scores.index[(scores["kind"] == "taste") & (scores["z"] > 0) & (scores["pvalue"] <= self._alpha)])
+
+    @property
+    def findings(self) -> str:
+        """The verdict without its advice, which needs no other fit."""
         if not self._has_three:
             return "There is nothing to test. IIA is about what a third alternative does to the odds between two, and no case has more than two alternatives."
         if self._units < score_tests.FEWEST_GROUPS:
@@ -181,7 +191,7 @@ class IIATest(Displayable):
         if not self.rejected:
             return f"IIA is not rejected ({p}). The data show no alternatives to be closer substitutes than the logit allows, and no differing tastes. Keep the logit; this does not prove that IIA holds."
         found = self.scores[self.scores["pvalue"] <= self._alpha]
-        groups, tastes = found[found["kind"] != "taste"], found[(found["kind"] == "taste") & (found["z"] > 0)].index
+        groups, tastes = found[found["kind"] != "taste"], self._differing_tastes
         named = pd.Series(np.where(groups["kind"] == "nest", "the members of ", "") + groups.index, groups.index)
         sentences = [f"IIA is rejected ({p})."]
         for rows, how in ((groups["z"] > 0, "Closer substitutes than the logit allows"), (groups["z"] < 0, "Poorer substitutes than the logit assumes")):
@@ -189,12 +199,12 @@ class IIATest(Displayable):
                 sentences.append(f"{how}: {'; '.join(named[rows].iloc[:6])}{f'; and {rows.sum() - 6} more' * int(rows.sum() > 6)}.")
         if len(tastes):
             sentences.append(f"Tastes for {listing(tastes, quote=False)} seem to differ between choosers, or its effect is not linear.")
-        return " ".join(sentences + self._advice(list(tastes)))
+        return " ".join(sentences)
 
-    def _advice(self, tastes: list[str]) -> list[str]:
+    def _advice(self) -> list[str]:
         if type(self._fit.model) is not MultinomialLogit:
             return ["To relax it, put the data in long form and fit NestedLogit or MixedLogit."]
-        roles, steps = self._fit.model.sample.roles, []
+        roles, tastes, steps = self._fit.model.sample.roles, self._differing_tastes, []
         if self.suggested_nests:
             steps.append(f"NestedLogit with nests={self.suggested_nests}")
         if roles["count"] is not None:

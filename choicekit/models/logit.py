@@ -63,3 +63,14 @@ class MultinomialLogit(Model):
     def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
         optimum, search = problem.logit(problem.fixed, final=True, firth=how.get("penalty") == "firth")
         return problem.conclude(optimum, search, self.kernel, **how)
+
+
+def plain_logit(fit: Fit) -> Fit:
+    """The fit itself if it is a plain logit's, and otherwise a plain logit with the same formula and data."""
+    model = fit.model
+    if type(model.kernel) is Logit:
+        return fit
+    data, covariance = model.estimation_data("The plain logit"), fit.estimated("The plain logit")[1]
+    assert isinstance(data, ChoiceData)
+    logit = MultinomialLogit(model.formula, data, base=model.design.alternatives[0])
+    return logit.fit(cov=covariance.kind, groups=covariance.groups)

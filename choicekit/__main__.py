@@ -1,0 +1,5 @@
+"""python -m choicekit."""
+
+from choicekit.cli import main
+
+main(prog_name="choicekit")

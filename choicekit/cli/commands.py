@@ -1,0 +1,191 @@
+"""The commands and their options."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from choicekit import __version__
+from choicekit.errors import ChoiceKitError, ChoiceKitWarning
+
+MODELS = {
+    "logit": "MultinomialLogit",
+    "logistic": "LogisticRegression",
+    "nested": "NestedLogit",
+    "probit": "MultinomialProbit",
+    "attraction": "AttractionModel",
+    "context": "ContextLogit",
+    "mixed": "MixedLogit",
+    "latent": "LatentClassLogit",
+}
+option = click.option
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+data_options = _together(
+    click.argument("file"),
+    option("--case", multiple=True, metavar="COLUMN", help="The choice occasion. Repeat it for a key of several columns."),
+    option("--alt", metavar="COLUMN", help="The alternative. Without it, the file is read as wide."),
+    option("--choice", metavar="COLUMN", help="What was chosen."),
+    option("--panel", metavar="COLUMN", help="Who chose."),
+    option("--weight", metavar="COLUMN", help="Sampling weights."),
+    option("--available", metavar="COLUMN", help="Whether the alternative was on offer."),
+    option("--count", metavar="COLUMN", help="Units sold, in place of --choice."),
+    option("--alternatives", metavar="A,B,...", help="The labels in a wide file's headers, if they are not found."),
+    option("--outside", metavar="LABEL", help='Add "bought nothing" under this label.'),
+    option("--market-size", metavar="COLUMN", help="Potential buyers, for --outside with --count."),
+    option("--loyalty", type=float, metavar="SMOOTHING", help="Add the column loyalty, from earlier choices; try 0.8."),
+    option("--order", metavar="COLUMN", help="The time of each case, if case ids do not give it."),
+    option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."),
+    option("--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024."),
+    option("--encoding", default="utf-8", help="Of a text file, such as cp949 or cp1252."),
+    option("--sheet", help="Of a workbook."),
+    option("--label-case", type=click.Choice(["merge", "keep"]), help="For labels that differ only by letter case."),
+)
+model_options = _together(
+    option("--formula", required=True, help='"generic | chooser | per-alternative", or "y ~ x" for logistic.'),
+    option("--model", type=click.Choice(list(MODELS)), help="By default logit, or what the options below imply."),
+    option("--base", metavar="LABEL", help="The base alternative."),
+    option("--missing", type=click.Choice(["raise", "drop"]), help="drop leaves out whole cases with missing values."),
+    option("--nest", "nests", multiple=True, metavar="NAME=A,B", help="A nest; repeat it. A member may be another nest."),
+    option("--shared-lambda", is_flag=True, default=None, help="One lambda for all nests."),
+    option("--random", multiple=True, metavar="NAME=KIND", help="A random taste, such as price=-lognormal; repeat it."),
+    option("--correlated", is_flag=True, default=None, help="Correlate the random tastes."),
+    option("--shift", multiple=True, metavar="NAME=COLUMNS", help="Move a random taste's mean, such as price=income."),
+    option("--wtp-space", metavar="PRICE", help="Estimate a mixed logit in willingness-to-pay space."),
+    option("--classes", type=int, help="The number of latent classes."),
+    option("--membership", metavar="COLUMNS", help='What predicts the class, such as "income + age".'),
+    option("--starts", type=int, help="Starts for latent classes."),
+    option("--cross", multiple=True, metavar="TERM", help='Cross effects in an attraction model, such as "log(price)".'),
+    option("--attribute", "attributes", multiple=True, metavar="COLUMN=BETTER", help="For context effects: lower or higher."),
+    option("--draws", type=int, help="Draws for a probit or mixed logit."),
+    option("--seed", type=int),
+    option("--cov", type=click.Choice(["hessian", "robust", "cluster"]), help="The kind of standard errors."),
+    option("--groups", metavar="COLUMN", help="The clusters, if not the panel."),
+    option("--fixed", multiple=True, metavar="NAME=VALUE", help="Hold a parameter; repeat it."),
+    option("--penalty", type=click.Choice(["firth"]), help="For finite estimates under separation."),
+    option("--maxiter", type=int),
+    option("--device", type=click.Choice(["cpu", "gpu"]), help="Where a mixed logit runs."),
+)
+
+
+def _run(job: str, options: dict[str, Any]) -> None:
+    """Bad input ends in one message, with no traceback."""
+    from choicekit.cli import jobs
+
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", ChoiceKitWarning)
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+        try:
+            getattr(jobs, job)({name: value for name, value in options.items() if value not in (None, ())})
+        except ChoiceKitError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="choicekit")
+def main() -> None:
+    """Fit discrete-choice models to purchase or survey data.
+
+    FILE is CSV, TSV, Excel, Parquet, Stata or SPSS. The names example:travelmode and example:coffee stand for data
+    that come with choicekit, with their columns already named; example:cracker and example:yogurt need the
+    examples extra.
+
+    \b
+    Example:
+      choicekit fit example:travelmode --formula "cost + wait | income" --iia
+    """
+
+
+@main.command()
+@data_options
+def inspect(**options: Any) -> None:
+    """Show a file's columns and, once their roles are named, check it and show its alternatives.
+
+    \b
+    Example:
+      choicekit inspect example:travelmode
+    """
+    _run("inspect", options)
+
+
+@main.command()
+@data_options
+@model_options
+@option("--iia", is_flag=True, default=None, help="Test IIA on the plain logit, and show another model beside it.")
+@option("--save", metavar="PATH", help="Write the fitted model, for predict and scenario.")
+@option("--json", is_flag=True, default=None, help="Print JSON in place of tables.")
+def fit(**options: Any) -> None:
+    """Fit a model, and print its estimates and odds ratios. The status is 3 if it did not converge.
+
+    \b
+    Example:
+      choicekit fit example:coffee --formula "price + display" --nest premium=Alto,Brava --iia --save model.json
+    With a file of your own, name its columns: --case trip --alt brand --choice bought --panel household
+    """
+    _run("fit", options)
+
+
+@main.command()
+@click.argument("saved", metavar="MODEL")
+@data_options
+@option("--output", metavar="PATH", help="Write the CSV here, not to the terminal.")
+def predict(**options: Any) -> None:
+    """Write each row's probability as CSV. Columns have the roles that they had when the model was fitted.
+
+    \b
+    Example:
+      choicekit fit example:coffee --formula "price + display" --save model.json
+      choicekit predict model.json example:coffee --output probabilities.csv
+    """
+    _run("predict", options)
+
+
+@main.command()
+@click.argument("saved", metavar="MODEL")
+@data_options
+@option("--calibrate", multiple=True, metavar="ALT=SHARE", help="First match a known share; repeat it.")
+@option("--add", multiple=True, metavar="NEW=LIKE", help="Launch a product that is like another.")
+@option("--set", multiple=True, metavar="COLUMN[:ALT]=VALUE", help="Give a column a value.")
+@option("--scale", multiple=True, metavar="COLUMN[:ALT]=FACTOR", help="Multiply a column.")
+@option("--remove", multiple=True, metavar="ALT", help="Take an alternative off the market.")
+@option("--price", metavar="COLUMN", help="The price column, if it is not called price.")
+@option("--elasticities", metavar="COLUMN", help="Also show the elasticities to a column.")
+@option("--best-price", multiple=True, metavar="ALT=COST", help="Also find the best price; repeat it for one owner's brands.")
+def scenario(**options: Any) -> None:
+    """Show what a change would do to market shares. Changes apply in the order of the options below.
+
+    \b
+    Example:
+      choicekit fit example:coffee --formula "price + display" --save model.json
+      choicekit scenario model.json example:coffee --scale price:Alto=0.9 --remove Daily
+    """
+    _run("scenario", options)
+
+
+@main.command()
+@data_options
+@model_options
+@option("--price", metavar="COLUMN", help="The price column, which adds elasticities and willingness to pay.")
+@option("--title")
+@option("--output", default="report.html", show_default=True, metavar="PATH", help="Ending in .html or .xlsx.")
+def report(**options: Any) -> None:
+    """Fit a model, print the whole analysis, and write it as a page or a workbook.
+
+    \b
+    Example:
+      choicekit report example:travelmode --formula "cost + wait | income" --price cost
+    """
+    _run("report", options)

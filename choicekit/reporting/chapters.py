@@ -1,0 +1,156 @@
+"""What a report says, whatever it is written as."""
+
+import platform
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicekit import __version__
+from choicekit.diagnostics.comparison import compare
+from choicekit.diagnostics.iia import iia_test
+from choicekit.diagnostics.ratios import odds_ratios, wtp
+from choicekit.diagnostics.validation import validate
+from choicekit.display.document import Section, Table, Text
+from choicekit.display.numbers import cell
+from choicekit.errors import ChoiceKitError
+from choicekit.market.market import Market
+from choicekit.models.logit import plain_logit
+from choicekit.models.nested import NestedLogit
+from choicekit.reporting import glance
+from choicekit.results import summary
+from choicekit.results.fit import Fit
+
+
+@dataclass
+class Chapter:
+    title: str
+    guide: str = ""
+    """How to read it, for someone who is not an econometrician."""
+    sections: list[Section] = field(default_factory=list)
+    figures: list[Callable[[Any], Any]] = field(default_factory=list)
+    """Each draws on the axes that it is given."""
+    finding: str = ""
+    """One sentence for the top of the report."""
+
+
+@dataclass(frozen=True)
+class Request:
+    fit: Fit
+    price: str | None
+    nests: Mapping[str, Any] | None
+    order: str | None
+    seed: int
+
+
+def _data(chapter: Chapter, request: Request) -> None:
+    model = request.fit.model
+    chapter.sections.append(Text(" ".join(summary.describe_sample(model)), "lead"))
+    data = model.estimation_data("The table of alternatives").local("The table of alternatives")
+    numeric = [name for name, is_number in model.design.variables.columns().items() if is_number]
+    chapter.sections += glance.alternatives(data, numeric) + [Text(credit) for credit in [getattr(data, "credit", None)] if credit]
+
+
+def _estimates(chapter: Chapter, request: Request) -> None:
+    chapter.guide = (
+        "A positive weight makes an alternative more likely to be chosen. Where the 95% interval includes 0, "
+        "the data do not settle which way the effect goes."
+    )
+    chapter.sections += request.fit.sections()
+
+
+def _odds(chapter: Chapter, request: Request) -> None:
+    ratios = odds_ratios(request.fit)
+    chapter.guide = "An odds ratio of 1.5 means that one more unit raises the odds of being chosen by half; 1 means no effect."
+    chapter.sections += ratios.sections()[1:]
+    chapter.figures += [ratios.plot] * (ratios.estimate.size <= 60)
+
+
+def _substitution(chapter: Chapter, request: Request) -> None:
+    fit, logit = request.fit, plain_logit(request.fit)
+    test = iia_test(logit, nests=request.nests, seed=request.seed)
+    chapter.guide = (
+        "A plain logit assumes that an alternative which gains takes from all the others in proportion to their shares. "
+        "This is called independence of irrelevant alternatives (IIA). If it fails, some alternatives compete more closely."
+    )
+    chapter.sections += test.sections()[1:]
+    chapter.finding = test.findings
+    nested = test.suggested_fit
+    if request.nests is not None:
+        data, base = fit.model.estimation_data("nests"), fit.model.design.alternatives[0]
+        nested = NestedLogit(fit.model.formula, data, nests=request.nests, base=base).fit()  # type: ignore[arg-type]
+    fits = {"logit": logit} | ({} if logit is fit else {"this model": fit})
+    if nested is not None:
+        estimation = logit.estimated("report")[1]
+        nested = fits["nested" if request.nests else "suggested nests"] = nested.with_cov(estimation.kind, estimation.groups)
+        chapter.figures.append(lambda ax: nested.plot("model", ax))
+    if len(fits) > 1:
+        chapter.sections += compare(fits).sections() + (nested.model.comments(nested) if nested else [])
+
+
+def _elasticities(chapter: Chapter, request: Request) -> None:
+    assert request.price is not None
+    table = Market(request.fit).elasticities(request.price)
+    chapter.guide = f"An elasticity of −2 means that a 1% rise in {request.price} costs 2% of that share. They come from the model under Estimates."
+    chapter.sections += table.sections()[1:]
+    chapter.figures.append(table.plot)
+    if table.estimate.ndim == 2:
+        own = pd.Series({label: table.estimate.loc[label, label] for label in table.estimate.columns}).sort_values()
+        chapter.finding = (
+            f"A 1% rise in its own {request.price} changes the share of {own.index[0]} by {own.iloc[0]:+.2f}%, "
+            f"and at the other extreme that of {own.index[-1]} by {own.iloc[-1]:+.2f}%."
+        )
+
+
+def _willingness(chapter: Chapter, request: Request) -> None:
+    assert request.price is not None
+    chapter.guide = f"How much more {request.price} a chooser would accept for one more unit of each attribute."
+    model, at = request.fit.model, None
+    if model.design.price_weight(request.price) is None:
+        data = model.estimation_data("A typical price").local("A typical price")
+        rows = data.offered_rows(model.design.variables.outside)
+        at = float(np.nanmedian(data.numbers(request.price)[slice(None) if rows is None else rows]))
+    chapter.sections += wtp(request.fit, request.price, at).sections()
+
+
+def _held_out(chapter: Chapter, request: Request) -> None:
+    result = validate(request.fit, holdout=0.2, order=request.order, seed=request.seed)
+    chapter.guide = "The model was fitted again without part of the data, and then asked to predict that part."
+    chapter.sections += result.sections()[1:]
+    chapter.figures.append(result.plot)
+    hits = result.scores["hit rate"].map(cell, kind="percent")
+    rivals = " and ".join(f"{rate} for “{name}”" for name, rate in hits.iloc[1:].items())
+    chapter.finding = f"On held-out data the model picks {hits.iloc[0]} of choices correctly, against {rivals}."
+
+
+def _method(chapter: Chapter, request: Request) -> None:
+    model = request.fit.model
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
+    facts = {
+        "Model": f"{model.title}: {model.formula}",
+        "Options": ", ".join(f"{name}={value!r}" for name, value in model.options.items() if value not in (None, {}, [])) or "none",
+        "Standard errors": summary.describe_errors(request.fit.estimated("report")[1]),
+        "Intervals": "95%, by the delta method; Fieller's for willingness to pay",
+        "Seed": f"{request.seed}, for the IIA bootstrap and the held-out sample",
+        "Software": f"choicekit {__version__}, Python {platform.python_version()}, {libraries}",
+    }
+    chapter.sections.append(Table(pd.Series(facts, dtype="str").to_frame("value"), header=False))
+
+
+def chapters(request: Request) -> list[Chapter]:
+    """A part that cannot be computed for this fit stays in the report, with the reason."""
+    writers = {"The data": _data, "Estimates": _estimates, "Odds ratios": _odds, "Who competes with whom": _substitution}
+    if request.price is not None:
+        writers |= {"Elasticities": _elasticities, "Willingness to pay": _willingness}
+    written = []
+    for title, write in (writers | {"Fit on held-out data": _held_out, "Method": _method}).items():
+        written.append(Chapter(title))
+        try:
+            write(written[-1], request)
+        except ChoiceKitError as error:
+            written[-1].sections.append(Text(f"Not available. {error}"))
+    findings: list[Section] = [Text(chapter.finding, "lead") for chapter in written if chapter.finding]
+    return [Chapter("In brief", sections=findings)] * bool(findings) + written

@@ -1,0 +1,63 @@
+"""A fit as something that can be handed over."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from choicekit.data.names import find
+from choicekit.display.document import Document, Heading, Section
+from choicekit.errors import ChoiceKitError
+from choicekit.reporting.chapters import Request, chapters
+from choicekit.results.fit import Fit, checked
+from choicekit.results.saving import write_atomically
+
+
+def report(
+    fit: Fit,
+    path: str | PathLike[str],
+    price: str | None = None,
+    nests: Mapping[str, Any] | None = None,
+    title: str = "Choice model report",
+    order: str | None = None,
+    seed: int = 0,
+) -> Document:
+    """Write one self-contained HTML page, or an Excel workbook with the same tables.
+
+    It has the data at a glance, the estimates and odds ratios, the IIA verdict with a nested logit beside the plain
+    one, the fit on held-out data, and the method. It holds no respondent rows.
+
+    Parameters
+    ----------
+    fit : Fit
+    path : str or path
+        Ending in ``.html`` or ``.xlsx``. The file is replaced atomically.
+    price : str, optional
+        The price column, which adds elasticities and willingness to pay.
+    nests : dict, optional
+        The nests to show beside the logit, in place of those that the IIA test suggests.
+    title : str
+    order : str, optional
+        The column that orders a panel's cases, for the "same as last time" baseline, if case ids do not.
+    seed : int
+        For the IIA bootstrap and the held-out sample.
+
+    Returns
+    -------
+    Document
+        The same tables and sentences, for a notebook or terminal.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".html", ".htm", ".xlsx"):
+        raise ChoiceKitError(f"A report's name ends in .html or .xlsx, and '{path}' does not.")
+    checked(fit, "report").estimated("report")
+    if price is not None:
+        price = find(price, list(fit.model.design.variables.columns()), "variable in the model called")
+    written = chapters(Request(fit, price, nests, order, seed))
+    if suffix == ".xlsx":
+        from choicekit.reporting.workbook import to_workbook as write
+    else:
+        from choicekit.reporting.page import to_page as write
+    write_atomically(path, write(title, written))
+    sections: list[Section] = [each for chapter in written for each in (Heading(chapter.title.upper()), *chapter.sections)]
+    return Document(sections)
