@@ -10,7 +10,11 @@ import pandas as pd
 
 HOUSEHOLDS, TRIPS = 150, 8
 BRANDS = pd.DataFrame(
-    {"nest": ["premium", "premium", "value", "value"], "constant": [1.2, 0.9, 0.0, -0.3], "list_price": [8.0, 7.5, 5.5, 5.0]},
+    {
+        "nest": ["premium", "premium", "value", "value"],
+        "constant": [1.2, 0.9, 0.0, -0.3],
+        "list_price": [8.0, 7.5, 5.5, 5.0],
+    },
     index=["Alto", "Brava", "Casa", "Daily"],
 )
 PRICE, DISPLAY, INCOME_ON_PREMIUM, LAMBDA = -0.6, 0.4, 0.015, 0.5
@@ -19,7 +23,9 @@ PRICE, DISPLAY, INCOME_ON_PREMIUM, LAMBDA = -0.6, 0.4, 0.015, 0.5
 def simulate(seed: int = 1) -> pd.DataFrame:
     """One row for each trip and brand."""
     rng = np.random.default_rng(seed)
-    rows = pd.DataFrame({"trip": np.arange(1, HOUSEHOLDS * TRIPS + 1)}).merge(BRANDS.reset_index(names="brand"), how="cross")
+    rows = pd.DataFrame({"trip": np.arange(1, HOUSEHOLDS * TRIPS + 1)}).merge(
+        BRANDS.reset_index(names="brand"), how="cross"
+    )
     rows["household"] = (rows["trip"] - 1) // TRIPS + 1
     rows["income"] = rng.lognormal(np.log(50), 0.4, HOUSEHOLDS).round().astype(int)[rows["household"] - 1]
     rows["price"] = (rows["list_price"] * rng.uniform(0.7, 1.1, len(rows))).round(2)

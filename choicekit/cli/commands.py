@@ -34,7 +34,9 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 data_options = _together(
     click.argument("file"),
-    option("--case", multiple=True, metavar="COLUMN", help="The choice occasion. Repeat it for a key of several columns."),
+    option(
+        "--case", multiple=True, metavar="COLUMN", help="The choice occasion. Repeat it for a key of several columns."
+    ),
     option("--alt", metavar="COLUMN", help="The alternative. Without it, the file is read as wide."),
     option("--choice", metavar="COLUMN", help="What was chosen."),
     option("--panel", metavar="COLUMN", help="Who chose."),
@@ -57,7 +59,9 @@ model_options = _together(
     option("--model", type=click.Choice(list(MODELS)), help="By default logit, or what the options below imply."),
     option("--base", metavar="LABEL", help="The base alternative."),
     option("--missing", type=click.Choice(["raise", "drop"]), help="drop leaves out whole cases with missing values."),
-    option("--nest", "nests", multiple=True, metavar="NAME=A,B", help="A nest; repeat it. A member may be another nest."),
+    option(
+        "--nest", "nests", multiple=True, metavar="NAME=A,B", help="A nest; repeat it. A member may be another nest."
+    ),
     option("--shared-lambda", is_flag=True, default=None, help="One lambda for all nests."),
     option("--random", multiple=True, metavar="NAME=KIND", help="A random taste, such as price=-lognormal; repeat it."),
     option("--correlated", is_flag=True, default=None, help="Correlate the random tastes."),
@@ -66,8 +70,16 @@ model_options = _together(
     option("--classes", type=int, help="The number of latent classes."),
     option("--membership", metavar="COLUMNS", help='What predicts the class, such as "income + age".'),
     option("--starts", type=int, help="Starts for latent classes."),
-    option("--cross", multiple=True, metavar="TERM", help='Cross effects in an attraction model, such as "log(price)".'),
-    option("--attribute", "attributes", multiple=True, metavar="COLUMN=BETTER", help="For context effects: lower or higher."),
+    option(
+        "--cross", multiple=True, metavar="TERM", help='Cross effects in an attraction model, such as "log(price)".'
+    ),
+    option(
+        "--attribute",
+        "attributes",
+        multiple=True,
+        metavar="COLUMN=BETTER",
+        help="For context effects: lower or higher.",
+    ),
     option("--draws", type=int, help="Draws for a probit or mixed logit."),
     option("--seed", type=int),
     option("--cov", type=click.Choice(["hessian", "robust", "cluster"]), help="The kind of standard errors."),
@@ -163,7 +175,12 @@ def predict(**options: Any) -> None:
 @option("--remove", multiple=True, metavar="ALT", help="Take an alternative off the market.")
 @option("--price", metavar="COLUMN", help="The price column, if it is not called price.")
 @option("--elasticities", metavar="COLUMN", help="Also show the elasticities to a column.")
-@option("--best-price", multiple=True, metavar="ALT=COST", help="Also find the best price; repeat it for one owner's brands.")
+@option(
+    "--best-price",
+    multiple=True,
+    metavar="ALT=COST",
+    help="Also find the best price; repeat it for one owner's brands.",
+)
 def scenario(**options: Any) -> None:
     """Show what a change would do to market shares. Changes apply in the order of the options below.
 

@@ -9,7 +9,18 @@ import click
 import pandas as pd
 
 import choicekit as ck
-from choicekit.cli.loading import EXAMPLE, ROLES, Options, choice_data, data_for, fitted, number, pairs, pick, plain_table
+from choicekit.cli.loading import (
+    EXAMPLE,
+    ROLES,
+    Options,
+    choice_data,
+    data_for,
+    fitted,
+    number,
+    pairs,
+    pick,
+    plain_table,
+)
 from choicekit.data.names import matches
 from choicekit.display.document import Document
 from choicekit.errors import ChoiceKitError
@@ -40,7 +51,9 @@ def inspect(options: Options) -> None:
     if not pick(options, *ROLES) and not options["file"].startswith(EXAMPLE):
         table = plain_table(options, [], [])
         _show(Document(glance.columns(table)))
-        click.echo(f"\n{len(table):,} rows. To check them as choice data, name the columns: --case, --alt and --choice.")
+        click.echo(
+            f"\n{len(table):,} rows. To check them as choice data, name the columns: --case, --alt and --choice."
+        )
         return
     data = choice_data(options)
     roles = [*data.case, *data.roles().values()]
@@ -58,7 +71,9 @@ def fit(options: Options) -> None:
     logit = plain_logit(result) if "iia" in options and result.converged else None
     test = logit and ck.iia_test(logit, nests=result.model.options.get("nests"), **pick(options, "seed"))
     if "json" in options:
-        facts = {name: getattr(result, name) for name in ("llf", "llnull", "aic", "bic", "nobs", "converged", "cov_type")}
+        facts = {
+            name: getattr(result, name) for name in ("llf", "llnull", "aic", "bic", "nobs", "converged", "cov_type")
+        }
         answer = {name: getattr(result, name).to_dict() for name in ("params", "bse", "pvalues")} | facts
         answer["dropped"] = result.model.sample.dropped
         if test:
@@ -70,7 +85,9 @@ def fit(options: Options) -> None:
         with suppress(ChoiceKitError):  # A probit has no odds ratios, and nor has a fit that did not converge.
             shown.append(ck.odds_ratios(result))
         if logit:
-            shown += [test] + ([] if logit is result else [ck.compare({"logit": logit, result.model.title.lower(): result})])
+            shown += [test] + (
+                [] if logit is result else [ck.compare({"logit": logit, result.model.title.lower(): result})]
+            )
         _show(*shown)
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)

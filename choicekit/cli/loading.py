@@ -17,8 +17,25 @@ from choicekit.results.fit import Fit
 Options = dict[str, Any]
 EXAMPLE = "example:"
 ROLES = ("case", "alt", "choice", "panel", "weight", "available", "count")
-_IMPLIED_BY = {"nests": "nested", "random": "mixed", "classes": "latent", "attributes": "context", "cross": "attraction"}
-_FOR_MODELS = (*_IMPLIED_BY, "base", "missing", "shared_lambda", "correlated", "shift", "wtp_space", "membership", "starts", "draws")
+_IMPLIED_BY = {
+    "nests": "nested",
+    "random": "mixed",
+    "classes": "latent",
+    "attributes": "context",
+    "cross": "attraction",
+}
+_FOR_MODELS = (
+    *_IMPLIED_BY,
+    "base",
+    "missing",
+    "shared_lambda",
+    "correlated",
+    "shift",
+    "wtp_space",
+    "membership",
+    "starts",
+    "draws",
+)
 _FOR_FITS = ("cov", "groups", "fixed", "penalty", "maxiter", "device")
 
 
@@ -56,7 +73,9 @@ def _tree(items: tuple[str, ...]) -> dict[str, Any]:
     def contents(name: str, above: tuple[str, ...]) -> list[Any]:
         if name in above:
             raise ChoiceKitError(f"Nest '{name}' is inside itself.")
-        return [{each: contents(each, (*above, name))} if each in inner and each != name else each for each in flat[name]]
+        return [
+            {each: contents(each, (*above, name))} if each in inner and each != name else each for each in flat[name]
+        ]
 
     trees = {name: contents(name, ()) for name in flat}
     return {name: tree for name, tree in trees.items() if name not in inner}
@@ -110,16 +129,27 @@ def data_for(fit: Fit, options: Options) -> Any:
 def fitted(options: Options) -> Fit:
     implied = [model for name, model in _IMPLIED_BY.items() if name in options]
     outcome = formula.parse(options["formula"]).outcome
-    is_regression = outcome is not None and not pick(options, "alt", "choice", "count") and not options["file"].startswith(EXAMPLE)
+    is_regression = (
+        outcome is not None and not pick(options, "alt", "choice", "count") and not options["file"].startswith(EXAMPLE)
+    )
     name = options.get("model") or next(iter(implied), "logistic" if is_regression else "logit")
     model_class = getattr(choicekit, MODELS[name])
     given = pick(options, *_FOR_MODELS, *_FOR_FITS)
-    given |= {key: pairs(given[key], key.removesuffix("s")) for key in ("random", "shift", "attributes", "fixed") if key in given}
+    given |= {
+        key: pairs(given[key], key.removesuffix("s"))
+        for key in ("random", "shift", "attributes", "fixed")
+        if key in given
+    }
     given |= {"nests": _tree(given["nests"])} if "nests" in given else {}
-    given |= {"fixed": {key: number(value, "fixed") for key, value in given["fixed"].items()}} if "fixed" in given else {}
+    given |= (
+        {"fixed": {key: number(value, "fixed") for key, value in given["fixed"].items()}} if "fixed" in given else {}
+    )
     takes, fit_takes = inspect.signature(model_class).parameters, inspect.signature(model_class.fit).parameters
     given |= pick(options, *(key for key in ("seed", "weight", "panel") if key in takes))
-    flags = {key: "--" + {"nests": "nest", "attributes": "attribute"}.get(key, key.replace("_", "-")) for key in [*given, *takes]}
+    flags = {
+        key: "--" + {"nests": "nest", "attributes": "attribute"}.get(key, key.replace("_", "-"))
+        for key in [*given, *takes]
+    }
     if strays := [key for key in given if key not in takes and key not in fit_takes]:
         raise ChoiceKitError(f"{flags[strays[0]]} is not an option of the {name} model.")
     if lacking := [key for key, each in list(takes.items())[2:] if each.default is each.empty and key not in given]:

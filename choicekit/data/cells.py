@@ -42,7 +42,11 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> Header:
     headers = [Header(len(names.intersection(row)), len(row), at) for at, row in enumerate(filled)]
     # A header lacks a cell when the first column holds row numbers, so nearly the widest counts as the widest.
     widest = max((header.width for header in headers), default=0)
-    return max(headers, key=lambda header: (header.found, header.width >= max(widest - 1, 2), -header.row), default=Header(0, 0, 0))
+    return max(
+        headers,
+        key=lambda header: (header.found, header.width >= max(widest - 1, 2), -header.row),
+        default=Header(0, 0, 0),
+    )
 
 
 def settled_mark(columns: Sequence[Readings]) -> str | None:
@@ -102,7 +106,11 @@ def tidy(table: pd.DataFrame, headers: Sequence[Any], reading: Reading, decimal:
             # A long id in a column with no role would lose its last digits as a float.
             is_id = (numbers.abs() > 2**53).any() and readings[at].texts.str.isdigit().all()
             column = column if is_id else whole_if_possible(numbers)
-        if reading.dayfirst is not None and is_text(column) and column.dropna().astype(str).str.fullmatch(DAY_AND_MONTH).all():
+        if (
+            reading.dayfirst is not None
+            and is_text(column)
+            and column.dropna().astype(str).str.fullmatch(DAY_AND_MONTH).all()
+        ):
             column = pd.Series(to_dates(column.rename(name), reading.dayfirst))
         typed.append(column.rename(name if name.strip() else f"column {at + 1}"))
     return pd.concat(typed, axis=1) if typed else table
@@ -111,4 +119,8 @@ def tidy(table: pd.DataFrame, headers: Sequence[Any], reading: Reading, decimal:
 def _may_be_numbers(column: pd.Series) -> bool:
     """A quick look at the top, which spares a column of words the full reading."""
     top = column.iloc[:HEAD_ROWS].dropna().astype(str)
-    return bool((top.str.contains(r"[0-9]|inf", case=False) | top.str.lower().isin(MISSING_WORDS)).all()) and read_numbers(top).numeric().any() or top.str.lower().isin(MISSING_WORDS).all()
+    return (
+        bool((top.str.contains(r"[0-9]|inf", case=False) | top.str.lower().isin(MISSING_WORDS)).all())
+        and read_numbers(top).numeric().any()
+        or top.str.lower().isin(MISSING_WORDS).all()
+    )

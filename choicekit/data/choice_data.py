@@ -277,7 +277,9 @@ class ChoiceData(Cases):
 
     def by_case(self, values: Array, what: str, remedy: str) -> Array:
         if (varies := self.sets.varies(values)).any():
-            raise ChoiceKitError(f"{what} varies within case {self.case_labels[self.case_of_row[varies.argmax()]]}. {remedy}")
+            raise ChoiceKitError(
+                f"{what} varies within case {self.case_labels[self.case_of_row[varies.argmax()]]}. {remedy}"
+            )
         return values[self.sets.first_rows]
 
     def rows_of(self, alternative: Any) -> Array:

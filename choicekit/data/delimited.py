@@ -25,7 +25,9 @@ def _decode(file: Path, encoding: str) -> str:
         "(--encoding on the command line), or save it as UTF-8."
     )
     try:
-        content = webencodings.decode(file.read_bytes(), webencodings.Encoding(encoding, codecs.lookup(encoding)), "strict")[0]
+        content = webencodings.decode(
+            file.read_bytes(), webencodings.Encoding(encoding, codecs.lookup(encoding)), "strict"
+        )[0]
     except LookupError as error:
         raise ChoiceKitError(f"There is no encoding '{encoding}'. {remedy}") from error
     except UnicodeError as error:
@@ -39,7 +41,9 @@ def _head(content: str, separator: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the position in the text at which each ends."""
     top, rows, ends = io.StringIO(content[:2_000_000], newline=""), [], []
     try:
-        for row in islice(csv.reader(iter(top.readline, ""), delimiter=separator, skipinitialspace=True), 2 * cells.HEAD_ROWS):
+        for row in islice(
+            csv.reader(iter(top.readline, ""), delimiter=separator, skipinitialspace=True), 2 * cells.HEAD_ROWS
+        ):
             rows.append(row)
             ends.append(top.tell())
     except csv.Error:
@@ -52,14 +56,22 @@ def read_delimited(file: Path, reading: cells.Reading, encoding: str) -> pd.Data
     content = _decode(file, encoding)
     heads = {separator: _head(content, separator) for separator in SEPARATORS if separator in content[:100_000]}
     if not heads:
-        raise ChoiceKitError(f"'{file.name}' has no columns separated by commas, semicolons, tabs or bars. Save it as CSV.")
-    headers = {separator: cells.find_header(rows[: cells.HEAD_ROWS], reading.wanted) for separator, (rows, _) in heads.items()}
+        raise ChoiceKitError(
+            f"'{file.name}' has no columns separated by commas, semicolons, tabs or bars. Save it as CSV."
+        )
+    headers = {
+        separator: cells.find_header(rows[: cells.HEAD_ROWS], reading.wanted) for separator, (rows, _) in heads.items()
+    }
     separator = max(headers, key=lambda separator: headers[separator][:2])
     (rows, ends), start = heads[separator], headers[separator].row
     names, body = rows[start], [row for row in rows[start + 1 :] if any(cell.strip() for cell in row)]
     if not body:
         raise ChoiceKitError(f"'{file.name}' has no rows below its header.")
-    if len(body) > 1 and all(len(row) == len(names) + 1 and row[-1].strip() for row in body[:-1]) and len({row[0] for row in body}) == len(body):
+    if (
+        len(body) > 1
+        and all(len(row) == len(names) + 1 and row[-1].strip() for row in body[:-1])
+        and len({row[0] for row in body}) == len(body)
+    ):
         names = ["", *names]  # R writes row names with no heading.
     samples = [pd.Series(column, dtype="str") for column in zip_longest(*body, fillvalue="")][: len(names)]
     is_label = [reading.is_label(name) for name in names]

@@ -66,7 +66,9 @@ def read(
     if alt is None:
         return ChoiceData.from_wide(table, choice, case, panel, weight, available, count, alternatives, label_case)
     if case is None:
-        raise ChoiceKitError(f"Long data need case=, the column that says which rows make up one choice. The file has {listing(table.columns, 20)}.")
+        raise ChoiceKitError(
+            f"Long data need case=, the column that says which rows make up one choice. The file has {listing(table.columns, 20)}."
+        )
     return ChoiceData(table, case, alt, choice, panel, weight, available, count, label_case)
 
 
@@ -99,7 +101,9 @@ def read_table(
         raise
     except Exception as error:  # Each reader has errors of its own, and all mean the same to the user.
         reason = getattr(error, "strerror", None) or str(error).strip()
-        raise ChoiceKitError(f"Cannot read '{path}' as a {suffix or 'text'} file: {reason}. Check that it is one, and is whole.") from error
+        raise ChoiceKitError(
+            f"Cannot read '{path}' as a {suffix or 'text'} file: {reason}. Check that it is one, and is whole."
+        ) from error
 
 
 def _read_workbook(file: Path, reading: cells.Reading, sheet: str | None) -> pd.DataFrame:
@@ -113,7 +117,9 @@ def _read_workbook(file: Path, reading: cells.Reading, sheet: str | None) -> pd.
     headers = {name: cells.find_header(rows[: cells.HEAD_ROWS], reading.wanted) for name, rows in sheets.items()}
     best = [name for name, header in headers.items() if header.found == max(each.found for each in headers.values())]
     if len(best) > 1:
-        raise ChoiceKitError(f"The data could be on sheet {listing(best)} of '{file.name}'. Name one with sheet= (--sheet on the command line).")
+        raise ChoiceKitError(
+            f"The data could be on sheet {listing(best)} of '{file.name}'. Name one with sheet= (--sheet on the command line)."
+        )
     rows, start = sheets[best[0]], headers[best[0]].row
     table = pd.DataFrame(rows[start + 1 :], columns=range(len(rows[start])), dtype=object).replace("", None)
     return cells.tidy(table.infer_objects(), rows[start], reading)
@@ -132,7 +138,11 @@ def _read_labelled(file: Path, alt: str | None, choice: str | None) -> pd.DataFr
         values, names = set(column.dropna().unique()), labels.get(name, {})
         is_flag = values <= {0, 1} and name != alt and not (name == choice and names == labels.get(alt))
         # A wide file's headers end in either the codes or the labels, and the choice must be written the same way.
-        by_code = name == choice and alt is None and not any(fold(label) in fold(header) for label in names.values() for header in table)
+        by_code = (
+            name == choice
+            and alt is None
+            and not any(fold(label) in fold(header) for label in names.values() for header in table)
+        )
         if name == choice and alt is None:
             is_flag = by_code
         if values and values <= set(names) and not is_flag and len(set(names.values())) == len(names):

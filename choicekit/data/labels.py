@@ -31,7 +31,9 @@ def encode(column: pd.Series) -> Coded:
             shifted = np.subtract(values, low, dtype=np.intp) if low else values.astype(np.intp, copy=False)
             seen = np.zeros(high - low + 1, bool)
             seen[shifted] = True
-            return Coded(shifted if seen.all() else (np.cumsum(seen) - 1)[shifted], pd.Index(np.flatnonzero(seen) + low))
+            return Coded(
+                shifted if seen.all() else (np.cumsum(seen) - 1)[shifted], pd.Index(np.flatnonzero(seen) + low)
+            )
     try:
         codes, labels = column.array.factorize()
         labels = pd.Index(labels, tupleize_cols=False)

@@ -83,7 +83,9 @@ def read_numbers(column: pd.Series) -> Readings:
         plain = valid.str.replace(f"[{re.escape(thousands)}{_SPACES}]", "", regex=True).str.replace(decimal, ".")
         values[decimal] = plain.astype(float).to_numpy() / np.where(percent, 100, 1)
     if cells.dtype == object:
-        real = np.array([isinstance(cell, int | float | np.number) or hasattr(cell, "as_tuple") for cell in cells], bool)
+        real = np.array(
+            [isinstance(cell, int | float | np.number) or hasattr(cell, "as_tuple") for cell in cells], bool
+        )
         for reading in values.values():
             reading[real] = cells[real].astype(float)
     return Readings(codes, texts, values, texts.str.lower().isin(MISSING_WORDS).to_numpy())

@@ -1,8 +1,7 @@
 """A formula frozen on its estimation data, with the names and order of its weights."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +9,8 @@ import numpy as np
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.names import find, matches, positions, text
-from choicekit.design.block import ABSENT, Block
 from choicekit.design.expression import Expression
 from choicekit.design.formula import Part
-from choicekit.design.layout import Cut, Layout, cuts, place
 from choicekit.design.set_terms import SetTerms
 from choicekit.design.terms import Term, independent_terms
 from choicekit.design.variables import Variables
@@ -66,7 +63,9 @@ class Design:
         )
         sizes = [sum(term.size(variables) for term in terms) for terms in design.term_lists]
         cross = len(set_terms.names(list(map(text, alternatives)))[1]) if set_terms else 0
-        total = sizes[0] + (sizes[1] + design.constants + cross) * (len(alternatives) - 1) + sizes[2] * len(alternatives)
+        total = (
+            sizes[0] + (sizes[1] + design.constants + cross) * (len(alternatives) - 1) + sizes[2] * len(alternatives)
+        )
         if total > MAX_PARAMETERS:
             raise ChoiceKitError(
                 f"This formula needs {total:,} parameters for {len(alternatives):,} alternatives, and a covariance "
@@ -193,6 +192,10 @@ class Design:
         generic, chooser, specific, personal = (
             [Term(tuple(term["factors"]), tuple(term["full"])) for term in part] for part in state["terms"]
         )
-        design = cls(variables, generic, chooser, specific, personal, state["constants"], state["alternatives"], set_terms)
-        centres: dict[str, Any] = {name: state[name] and np.array(state[name]) for name in ("centres", "personal_centres")}
+        design = cls(
+            variables, generic, chooser, specific, personal, state["constants"], state["alternatives"], set_terms
+        )
+        centres: dict[str, Any] = {
+            name: state[name] and np.array(state[name]) for name in ("centres", "personal_centres")
+        }
         return replace(design, **centres)

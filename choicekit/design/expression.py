@@ -86,7 +86,9 @@ class Expression:
 
     def _text_comparison(self, node: ast.expr) -> tuple[str, str, bool] | None:
         match node:
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as wanted)]) if self._name(left):
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as wanted)]) if self._name(
+                left
+            ):
                 return str(self._name(left)), wanted, isinstance(test, ast.Eq)
         return None
 
@@ -197,4 +199,6 @@ class Expression:
             argument = self._evaluate(node.args[0], data, states).astype(float, copy=False)
             return TRANSFORMS[ast.unparse(node.func)].apply(argument, states[self.key(node)])
         function, operands = self._operands(node)
-        return np.asarray(function(*(self._evaluate(each, data, states).astype(float, copy=False) for each in operands)))
+        return np.asarray(
+            function(*(self._evaluate(each, data, states).astype(float, copy=False) for each in operands))
+        )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -57,16 +58,25 @@ def label(expression: str) -> str:
 
 
 def parse(text: str) -> Formula:
+    if not isinstance(text, str):
+        raise ChoiceKitError(
+            f"The formula comes first and is text, such as 'price + display', not {type(text).__name__}."
+        )
+    return _parse(text)
+
+
+@lru_cache(maxsize=64)
+def _parse(text: str) -> Formula:
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
-    if not isinstance(text, str):
-        raise ChoiceKitError(f"The formula comes first and is text, such as 'price + display', not {type(text).__name__}.")
     code, hidden = hide_quoted(text)
     try:
         parser = DefaultFormulaParser()
         if _most_terms(parser.get_ast(code)) > 10 * MAX_TERMS:
-            raise ChoiceKitError(f"The formula expands to more than the limit of {MAX_TERMS:,} terms. Use fewer interactions.")
+            raise ChoiceKitError(
+                f"The formula expands to more than the limit of {MAX_TERMS:,} terms. Use fewer interactions."
+            )
         sides = parser.get_terms(code)
     except ChoiceKitError:
         raise
@@ -102,7 +112,9 @@ def _most_terms(tree: Any) -> float:
 def _expression(factor: Any, hidden: list[str]) -> str:
     code = show_quoted(factor.expr, hidden)
     if factor.eval_method.value == "literal":
-        raise ChoiceKitError(f"The formula multiplies a term by {code}. Write arithmetic inside I(), as in I({code} * x).")
+        raise ChoiceKitError(
+            f"The formula multiplies a term by {code}. Write arithmetic inside I(), as in I({code} * x)."
+        )
     return f"`{code}`" if factor.eval_method.value == "lookup" and code[0] != "`" else code
 
 

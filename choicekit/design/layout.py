@@ -24,7 +24,7 @@ class Layout:
     """The kernel has parameters of its own for each alternative, so an unknown one is an error."""
     extra_width: int = 0
     """Numbers that the kernel holds for each slot of a case, beyond the variables."""
-    numbers: int = 200_000
+    numbers: int = 800_000
     """The size of a block. Smaller ones leave threads waiting for the interpreter; larger ones fall out of cache."""
 
 

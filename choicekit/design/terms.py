@@ -64,7 +64,9 @@ def independent_terms(terms: list[Factors], categories: set[str], intercept: boo
         mine = [code for code in factors if code in categories]
         numeric = frozenset(factors) - categories
         subsets = [numeric.union(subset) for size in range(len(mine) + 1) for subset in combinations(mine, size)]
-        pieces: dict[frozenset[str], frozenset[str]] = {subset: frozenset() for subset in subsets if subset not in spanned}
+        pieces: dict[frozenset[str], frozenset[str]] = {
+            subset: frozenset() for subset in subsets if subset not in spanned
+        }
         spanned.update(subsets)
         for code in mine:
             for piece in [piece for piece in pieces if code in piece]:

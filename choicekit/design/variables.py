@@ -71,7 +71,9 @@ class Variables:
             return [text(level) for level in expression.given_levels]
         name = expression.bare_column
         if name is not None and is_text(data.column(name)) and data.label_case == "raise":
-            remedy = LABEL_CASE_REMEDY if data.alt is not None else "Spell each one way, or make the column categorical."
+            remedy = (
+                LABEL_CASE_REMEDY if data.alt is not None else "Spell each one way, or make the column categorical."
+            )
             check_spelling(name, labels, remedy)
         if len(labels) < 2:
             raise ChoiceKitError(f"'{expression.label}' is {listing(labels)} in every row. Take it out of the formula.")
@@ -108,7 +110,9 @@ class Variables:
         if code not in self.levels:
             return expression.finite(data, self.states, rows)
         codes, labels = expression.coded(data, self.states, rows)
-        names = [self.aliases.get(text(level), level) if expression.bare_column == data.alt else level for level in labels]
+        names = [
+            self.aliases.get(text(level), level) if expression.bare_column == data.alt else level for level in labels
+        ]
         known = np.array([*positions(names, self.levels[code], loose=data.label_case != "keep"), -1])[codes]
         if (unseen := known < 0 if rows is None else (known < 0) & rows).any():
             data.refuse_rows(
@@ -138,7 +142,9 @@ def _is_category(data: Cases, name: str) -> bool:
     kinds = set(data.parts.collect(partial(_text_kind, name=name)))
     if "number as text" in kinds and name != data.alt:
         data.parts.collect(lambda part: part.numbers(name).size)
-        if is_text(data.column(name)) and data.parts.first(lambda part: pd.api.types.is_string_dtype(part.column(name))):
+        if is_text(data.column(name)) and data.parts.first(
+            lambda part: pd.api.types.is_string_dtype(part.column(name))
+        ):
             warn(f"Column '{name}' holds numbers as text, and is used as numbers. For a category, write C({name}).")
         return False
     return kinds != {"number"}
@@ -162,5 +168,7 @@ def complete_cases(variables: Variables, data: Cases, missing: str) -> tuple[Cas
         return data, None
     if sum(counts) == data.nobs:
         lacking = data.parts.first(lambda part: list(part.missing_choices() | variables.missing_rows(part)))
-        raise ChoiceKitError(f"Every case has a missing value in {listing(lacking)}, so none is left. Fill them in or use other variables.")
+        raise ChoiceKitError(
+            f"Every case has a missing value in {listing(lacking)}, so none is left. Fill them in or use other variables."
+        )
     return data.without(incomplete)

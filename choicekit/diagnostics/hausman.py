@@ -21,7 +21,9 @@ def _without(block: Block, dropped: Array) -> Block:
     gone = dropped[block.alts]
     outcome = block.outcome * ~gone
     kept = outcome.sum(axis=0)
-    return replace(block.shifted(ABSENT * gone), outcome=outcome / np.where(kept > 0, kept, 1), weight=block.weight * kept)
+    return replace(
+        block.shifted(ABSENT * gone), outcome=outcome / np.where(kept > 0, kept, 1), weight=block.weight * kept
+    )
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,10 @@ def hausman(fit: Fit, dropped: Array, assumption_fails: str | None) -> dict[str,
         return row | {"note": "no parameter stays identified"}
     optimum = maximise(likelihood, fit.theta, Search(40, 1e-10 * max(-fit.llf / fit.nobs, 1), basis), start)
     information = basis.T @ optimum.information @ basis
-    if optimum.failure or np.linalg.eigvalsh(information / np.sqrt(np.outer(*[shares[shares > 1e-8]] * 2))).min() < 1e-6:
+    if (
+        optimum.failure
+        or np.linalg.eigvalsh(information / np.sqrt(np.outer(*[shares[shares > 1e-8]] * 2))).min() < 1e-6
+    ):
         return row | {"note": "the estimates without it do not exist (separation)"}
     scales = np.linalg.norm(basis, axis=1, keepdims=True) + 1e-300
     change = np.linalg.lstsq(basis / scales, (optimum.theta - fit.theta) / scales[:, 0])[0]

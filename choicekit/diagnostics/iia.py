@@ -94,7 +94,9 @@ class IIATest(Displayable):
         if not 0.001 <= alpha < 1:
             raise ChoiceKitError(f"alpha must be at least 0.001 and below 1, not {alpha}.")
         if nests is not None and not isinstance(nests, Mapping):
-            raise ChoiceKitError("nests is a dict from each nest's name to its members. To drop alternatives, use drop=.")
+            raise ChoiceKitError(
+                "nests is a dict from each nest's name to its members. To drop alternatives, use drop=."
+            )
         self._fit, self._alpha, self._proposed = fit, alpha, nests
         data, self._labels = model.estimation_data("iia_test").local("iia_test"), model.design.alternatives
         self._cluster = covariance.groups or data.panel
@@ -108,7 +110,10 @@ class IIATest(Displayable):
         proposed = {name: self._mask(members) for name, members in _all_nests(nests).items()}
         proposed = {name: mask for name, mask in proposed.items() if 1 < mask.sum() < size}
         variables = (model.design.column_names[0] + model.design.column_names[2])[:MOST_ALTERNATIVES]
-        tests = [("pair", f"{text(one)} and {text(other)}") for one, other in combinations([self._labels[code] for code in self._paired], 2)]
+        tests = [
+            ("pair", f"{text(one)} and {text(other)}")
+            for one, other in combinations([self._labels[code] for code in self._paired], 2)
+        ]
         tests += [("nest", name) for name in proposed] + [("taste", name) for name in variables]
         groups = np.arange(data.nobs) if self._cluster is None else data.groups(self._cluster, "groups").codes
         self._units = int(groups.max()) + 1
@@ -118,7 +123,10 @@ class IIATest(Displayable):
             seed = check_count("seed", seed, 0, 2**32)
             z, p = score_tests.score_tests(model.kernel, blocks, fit.theta, estimation.bread, hypotheses, groups, seed)
         self._z = z
-        scores = pd.DataFrame({"kind": [kind for kind, _ in tests], "z": z, "pvalue": p}, pd.Index([name for _, name in tests], name="test"))
+        scores = pd.DataFrame(
+            {"kind": [kind for kind, _ in tests], "z": z, "pvalue": p},
+            pd.Index([name for _, name in tests], name="test"),
+        )
         self.scores = scores.iloc[np.lexsort((-np.abs(z), p))].dropna()
         self.pvalue = float(self.scores["pvalue"].min())
         self.rejected = bool(self.pvalue <= alpha)
@@ -138,7 +146,13 @@ class IIATest(Displayable):
         roles = self._fit.model.sample.roles
         if groups := self._fit.estimated("iia_test")[1].groups:
             return f"cases are clustered by {groups}"
-        return "there are weights" if roles["weight"] is not None else "there are counts" if roles["count"] is not None else None
+        return (
+            "there are weights"
+            if roles["weight"] is not None
+            else "there are counts"
+            if roles["count"] is not None
+            else None
+        )
 
     @cached_property
     def _hausman(self) -> pd.DataFrame:
@@ -146,7 +160,9 @@ class IIATest(Displayable):
         rows = {}
         for mask in masks if self._has_three else []:
             labels = [self._labels[code] for code in np.flatnonzero(mask)]
-            rows[labels[0] if len(labels) == 1 else ", ".join(map(text, labels))] = hausman(self._fit, mask, self._assumption_fails)
+            rows[labels[0] if len(labels) == 1 else ", ".join(map(text, labels))] = hausman(
+                self._fit, mask, self._assumption_fails
+            )
         columns = ["statistic", "df", "pvalue", "robust_statistic", "robust_pvalue", "note"]
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="dropped"), columns)
 
@@ -194,11 +210,18 @@ class IIATest(Displayable):
         groups, tastes = found[found["kind"] != "taste"], self._differing_tastes
         named = pd.Series(np.where(groups["kind"] == "nest", "the members of ", "") + groups.index, groups.index)
         sentences = [f"IIA is rejected ({p})."]
-        for rows, how in ((groups["z"] > 0, "Closer substitutes than the logit allows"), (groups["z"] < 0, "Poorer substitutes than the logit assumes")):
+        for rows, how in (
+            (groups["z"] > 0, "Closer substitutes than the logit allows"),
+            (groups["z"] < 0, "Poorer substitutes than the logit assumes"),
+        ):
             if rows.any():
-                sentences.append(f"{how}: {'; '.join(named[rows].iloc[:6])}{f'; and {rows.sum() - 6} more' * int(rows.sum() > 6)}.")
+                sentences.append(
+                    f"{how}: {'; '.join(named[rows].iloc[:6])}{f'; and {rows.sum() - 6} more' * int(rows.sum() > 6)}."
+                )
         if len(tastes):
-            sentences.append(f"Tastes for {listing(tastes, quote=False)} seem to differ between choosers, or its effect is not linear.")
+            sentences.append(
+                f"Tastes for {listing(tastes, quote=False)} seem to differ between choosers, or its effect is not linear."
+            )
         return " ".join(sentences)
 
     def _advice(self) -> list[str]:
@@ -212,7 +235,9 @@ class IIATest(Displayable):
         elif tastes:
             steps.append(f"MixedLogit with random={dict.fromkeys(tastes[:6], 'normal')}")
         advice = [] if self.suggested_nests else ["No tree of nests has every λ clearly below 1."]
-        advice.append(f"Fit next: {', or '.join(steps) or 'the logit with any omitted or curved effects, or MultinomialProbit'}.")
+        advice.append(
+            f"Fit next: {', or '.join(steps) or 'the logit with any omitted or curved effects, or MultinomialProbit'}."
+        )
         if roles["panel"] is not None:
             advice.append(
                 "On a panel, loyalty or differing tastes can look like a nest, so first try data.with_loyalty(), "
@@ -229,15 +254,32 @@ class IIATest(Displayable):
         if not self._has_three:
             return sections
         if len(self.scores):
-            limited = f" Pairs are among the {MOST_ALTERNATIVES} most chosen alternatives." * (len(self._labels) > MOST_ALTERNATIVES)
+            limited = f" Pairs are among the {MOST_ALTERNATIVES} most chosen alternatives." * (
+                len(self._labels) > MOST_ALTERNATIVES
+            )
             method = f"The verdict is from {self.method}; not from Hausman–McFadden. Shown are the strongest of {len(self.scores)} tests, "
-            method += f"with p-values adjusted for all. A positive z means closer substitutes, or differing tastes.{limited}"
+            method += (
+                f"with p-values adjusted for all. A positive z means closer substitutes, or differing tastes.{limited}"
+            )
             sections += [Table(self.scores.head(6), {"z": "hundredths", "pvalue": "p"}), Text(method)]
-        table, notes = self.hausman, ["This test raises far more false alarms than its nominal 5%, so it is shown for reference only."]
+        table, notes = (
+            self.hausman,
+            ["This test raises far more false alarms than its nominal 5%, so it is shown for reference only."],
+        )
         if (table["statistic"] < 0).any():
-            notes.append("A negative statistic has no p-value: the difference of the two covariances is not positive definite, as happens in finite samples and when the model is wrong.")
+            notes.append(
+                "A negative statistic has no p-value: the difference of the two covariances is not positive definite, as happens in finite samples and when the model is wrong."
+            )
         if self._assumption_fails:
-            notes.append(f"The classic p-value is withheld because {self._assumption_fails}; the robust (sandwich) form allows for that.")
-        formats = {"statistic": "hundredths", "df": "count", "pvalue": "p", "robust_statistic": "hundredths", "robust_pvalue": "p"}
+            notes.append(
+                f"The classic p-value is withheld because {self._assumption_fails}; the robust (sandwich) form allows for that."
+            )
+        formats = {
+            "statistic": "hundredths",
+            "df": "count",
+            "pvalue": "p",
+            "robust_statistic": "hundredths",
+            "robust_pvalue": "p",
+        }
         table = table if table["note"].str.len().any() else table.drop(columns="note")
         return [*sections, Heading("Hausman–McFadden test"), Table(table, formats), *map(Text, notes)]

@@ -40,7 +40,12 @@ def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | 
     model, (estimation, covariance) = fit.model, fit.estimated("iia_test")
     data, labels = model.estimation_data("suggested_nests"), model.design.alternatives
     groups = covariance.groups or model.sample.roles["panel"]
-    options = {"cov": "cluster" if groups else "robust", "groups": groups, "fixed": fit.params[estimation.fixed], "maxiter": 40}
+    options = {
+        "cov": "cluster" if groups else "robust",
+        "groups": groups,
+        "fixed": fit.params[estimation.fixed],
+        "maxiter": 40,
+    }
 
     def fitted(nests: Mapping[str, Any]) -> Fit | None:
         with warnings.catch_warnings():
@@ -58,14 +63,21 @@ def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | 
     for tree in candidates:
         while tree and tree not in tried:
             tried.add(tree)
-            members = sorted((sorted(nest, key=lambda code: data.alternatives.index(labels[code])) for nest in tree), key=min)
-            names = ["+".join(text(labels[code]) for code in nest) if len(nest) < 4 else f"nest{at}" for at, nest in enumerate(members, 1)]
+            members = sorted(
+                (sorted(nest, key=lambda code: data.alternatives.index(labels[code])) for nest in tree), key=min
+            )
+            names = [
+                "+".join(text(labels[code]) for code in nest) if len(nest) < 4 else f"nest{at}"
+                for at, nest in enumerate(members, 1)
+            ]
             nested = fitted({name: [labels[code] for code in nest] for name, nest in zip(names, members, strict=True)})
             if nested is None or not nested.converged:
                 break
             if not (failing := weak(nested)):
                 found.append(nested)
-            tree = frozenset(frozenset(nest) for name, nest in zip(names, members, strict=True) if f"lambda:{name}" not in failing)
+            tree = frozenset(
+                frozenset(nest) for name, nest in zip(names, members, strict=True) if f"lambda:{name}" not in failing
+            )
     # The likelihood of counts has an arbitrary scale, so it is put on that of one choice for each case.
     scale = data.nobs / data.case_mass().sum() if data.count is not None else 1
     return min(found, key=lambda nested: np.log(data.nobs) * nested.df_model - 2 * scale * nested.llf, default=None)

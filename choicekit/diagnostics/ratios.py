@@ -74,7 +74,9 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
         (slope < 0, f"utility rises with {price}, so these ratios are not willingness to pay"),
     ):
         if faulty.any():
-            where = "Here" if weights.columns is None else f"In {listing(np.array(weights.columns)[faulty], quote=False)}"
+            where = (
+                "Here" if weights.columns is None else f"In {listing(np.array(weights.columns)[faulty], quote=False)}"
+            )
             notes.append(f"{where} {words}.")
     names = [name for name, is_price in zip(weights.index, involved, strict=True) if not is_price]
     title = f"Willingness to pay, in units of {price}" + (f", at {at}" if at is not None else "")

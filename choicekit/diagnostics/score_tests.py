@@ -71,7 +71,11 @@ def _overlap(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) 
     """The covariance of each z with the model's variables, as (test, weight)."""
     shares = kernel.probabilities(theta, block)
     means, (places, own, z) = kernel.utility.case_sums(shares, block), _pairs(block, shares, hypotheses.paired)
-    by_pair = [(z[at] * (own[at] * block.weight)) @ (kernel.utility.case_sums(places[at] * block.present * 1.0, block) - means).T for at in range(len(own))]
+    by_pair = [
+        (z[at] * (own[at] * block.weight))
+        @ (kernel.utility.case_sums(places[at] * block.present * 1.0, block) - means).T
+        for at in range(len(own))
+    ]
     others = [
         kernel.utility.total(shares * block.weight * (values - (values * shares).sum(axis=0)), block)
         for values in _variables(block, shares, hypotheses)
@@ -84,13 +88,17 @@ def _scores(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -
     shares = kernel.probabilities(theta, block)
     residuals, (places, _, z) = (block.outcome - shares) * block.weight, _pairs(block, shares, hypotheses.paired)
     others = [(values * residuals).sum(axis=0) for values in _variables(block, shares, hypotheses)]
-    return np.vstack([_both_ways(z * _at(places, residuals)[:, None]), *others, kernel.utility.case_sums(residuals, block)])
+    return np.vstack(
+        [_both_ways(z * _at(places, residuals)[:, None]), *others, kernel.utility.case_sums(residuals, block)]
+    )
 
 
 @lru_cache(maxsize=2)
 def _resamples(size: int, seed: int) -> Array:
     """How often each unit is drawn in each bootstrap sample."""
-    drawn = np.random.default_rng(seed).integers(size, size=(REPLICATIONS, size)) + size * np.arange(REPLICATIONS)[:, None]
+    drawn = (
+        np.random.default_rng(seed).integers(size, size=(REPLICATIONS, size)) + size * np.arange(REPLICATIONS)[:, None]
+    )
     return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
 
 
@@ -100,7 +108,11 @@ def score_tests(
     """The tests of all pairs, then the nests, then the tastes. `groups` codes each case's independent unit."""
     groups, size = groups % MOST_GROUPS, min(int(groups.max()) + 1, MOST_GROUPS)
     overlap = blocks.sum(partial(_overlap, kernel=kernel, theta=theta, hypotheses=hypotheses))
-    sums = blocks.shards.first(lambda shard: sum_by_group(shard, lambda block: (_scores(block, kernel, theta, hypotheses), groups[block.cases]), size))
+    sums = blocks.shards.first(
+        lambda shard: sum_by_group(
+            shard, lambda block: (_scores(block, kernel, theta, hypotheses), groups[block.cases]), size
+        )
+    )
     raw = sums[:, : len(overlap)]
     # Taking out what the estimated weights absorb leaves the efficient scores.
     scores = raw - sums[:, len(overlap) :] @ (bread @ overlap.T)

@@ -99,7 +99,9 @@ def _restrictions(text: str, names: list[str], nulls: dict[str, float]) -> Array
                 sides.append(basis[-1] * (sides[0][:-1] @ [nulls.get(name, 0.0) for name in names]))
             rows += [sides[0] - side for side in sides[1:]]
     except SyntaxError as error:
-        raise ChoiceKitError(f"Cannot read '{text}'. Write linear equations, such as 'a = b' or '2*a - b = 1, c = 0'.") from error
+        raise ChoiceKitError(
+            f"Cannot read '{text}'. Write linear equations, such as 'a = b' or '2*a - b = 1, c = 0'."
+        ) from error
     return np.array(rows)
 
 
@@ -107,7 +109,9 @@ def same_data(one: Fit, other: Fit) -> bool:
     """Whether two likelihoods are of the same observations. The baselines serve as a fingerprint of the choices."""
     if one.model.explains != other.model.explains or one.nobs != other.nobs:
         return False
-    return all(np.isclose(one.measures.get(key, 0), other.measures.get(key, 0), rtol=1e-8) for key in ("llequal", "llnull"))
+    return all(
+        np.isclose(one.measures.get(key, 0), other.measures.get(key, 0), rtol=1e-8) for key in ("llequal", "llnull")
+    )
 
 
 def no_likelihood_verdict(fit: Fit) -> str | None:
@@ -154,7 +158,10 @@ def lr_test(small: Fit, large: Fit) -> ChiSquaredTest:
     elif reason:
         added = [name for name in large.model.names if name not in small.model.names]
         example = f", for example on {listing(added, 3)}" * bool(added)
-        pvalue, note = np.nan, f"No p-value: {reason}, so the ratio is not chi-squared. Use wald_test on the larger fit{example}."
+        pvalue, note = (
+            np.nan,
+            f"No p-value: {reason}, so the ratio is not chi-squared. Use wald_test on the larger fit{example}.",
+        )
     elif relation == "boundary":
         tail = chdtrc(df - 1, max(statistic, 0)) if df > 1 else float(statistic <= 0)
         pvalue = (chdtrc(df, max(statistic, 0)) + tail) / 2
@@ -163,7 +170,10 @@ def lr_test(small: Fit, large: Fit) -> ChiSquaredTest:
             f"chi-squared distributions with {df - 1} and {df} df: exact for one variance, and cautious for more."
         )
     elif statistic < -1e-4:
-        pvalue, note = np.nan, "No p-value: the larger model fits worse, so it is at a local maximum. Start it from the smaller."
+        pvalue, note = (
+            np.nan,
+            "No p-value: the larger model fits worse, so it is at a local maximum. Start it from the smaller.",
+        )
     else:
         pvalue, note = chdtrc(df, max(statistic, 0)), "It assumes that the likelihood's units are independent."
     return ChiSquaredTest("Likelihood-ratio test", statistic, df, float(pvalue), note)
@@ -181,7 +191,10 @@ def _spans(large: Fit, small: Fit) -> bool:
     """Whether the larger model's variables can reproduce any utility of the smaller one's."""
     free_small = set(small.model.names) - set(small.estimated("lr_test")[0].fixed)
     held = large.estimated("lr_test")[0].fixed
-    if any(name in free_small or not np.isclose(large.params[name], small.params.get(name, large.model.nulls.get(name, 0))) for name in held):
+    if any(
+        name in free_small or not np.isclose(large.params[name], small.params.get(name, large.model.nulls.get(name, 0)))
+        for name in held
+    ):
         return False
     if set(small.model.design.names) <= set(large.model.design.names):
         return True
@@ -200,7 +213,11 @@ def _spans(large: Fit, small: Fit) -> bool:
         sizes = block.present.sum(axis=0)
         target = cells[block.rows] * block.present
         target = (target - target.sum(axis=0) / sizes) * block.present
-        return np.square(target).sum(), kernel.utility.total(target, block), kernel.information(block.present / sizes, sizes, block)
+        return (
+            np.square(target).sum(),
+            kernel.utility.total(target, block),
+            kernel.information(block.present / sizes, sizes, block),
+        )
 
     squares, products, gram = Blocks.build(tables[1], large.model.design, Layout()).sum(normal_equations)
     keep = independent_columns(gram)

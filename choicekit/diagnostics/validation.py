@@ -36,7 +36,12 @@ class Validation(Displayable):
     method: str
 
     def sections(self) -> list[Section]:
-        formats = {"log-loss": "thousandths", "hit rate": "percent", "share error": "percent", "calibration error": "percent"}
+        formats = {
+            "log-loss": "thousandths",
+            "hit rate": "percent",
+            "share error": "percent",
+            "calibration error": "percent",
+        }
         note = (
             "Lower is better, except for the hit rate. Share error is the mean gap between predicted and observed market "
             "shares, and calibration error that between predicted probabilities and how often they came true."
@@ -106,15 +111,24 @@ def validate(
         raise ChoiceKitError(f"holdout is a share between 0 and 1, not {holdout}.")
     if isinstance(model, Fit):
         estimation = model.estimated("validate")[0]
-        fit_options = {"fixed": model.params[estimation.fixed]} | ({"penalty": estimation.penalty} if estimation.penalty else {}) | fit_options
+        fit_options = (
+            {"fixed": model.params[estimation.fixed]}
+            | ({"penalty": estimation.penalty} if estimation.penalty else {})
+            | fit_options
+        )
         model = model.model  # type: ignore[assignment]
     if not isinstance(model, Model):
         raise ChoiceKitError(f"validate takes a model or a fit, not {type(model).__name__}.")
     data = model.estimation_data("validate").local("validate")
     data.require_choices()
-    tests, method = _split_by_time(data, holdout or 0.2, order) if by == "time" else _split_by_member(data, folds, holdout, seed)
+    tests, method = (
+        _split_by_time(data, holdout or 0.2, order) if by == "time" else _split_by_member(data, folds, holdout, seed)
+    )
     cells, previous = _cells(data), _previous(data, order)
-    predictions = {name: np.zeros(len(cells.case)) for name in ["model", "market share", "same as last time"][: 2 + (previous is not None)]}
+    predictions = {
+        name: np.zeros(len(cells.case))
+        for name in ["model", "market share", "same as last time"][: 2 + (previous is not None)]
+    }
     for test in tests:
         train, held = data.subset(~test), test[cells.case]
         try:
@@ -133,7 +147,11 @@ def validate(
 
 
 def _flat(prediction: Any, data: Cases) -> Array:
-    return (prediction if prediction.ndim == 1 else prediction.reindex(columns=data.alternatives, fill_value=0)).to_numpy().ravel()
+    return (
+        (prediction if prediction.ndim == 1 else prediction.reindex(columns=data.alternatives, fill_value=0))
+        .to_numpy()
+        .ravel()
+    )
 
 
 def _split_by_member(data: Cases, folds: int, holdout: float | None, seed: int) -> tuple[list[Array], str]:
@@ -141,7 +159,9 @@ def _split_by_member(data: Cases, folds: int, holdout: float | None, seed: int) 
     count, what = int(units.max()) + 1, "cases" if data.members is None else "panel members"
     rank = np.random.default_rng(check_count("seed", seed, 0, 2**32)).permutation(count)[units]
     if holdout is None:
-        return [rank % folds == fold for fold in range(check_count("folds", folds, 2, count))], f"{folds}-fold cross-validation over {count:,} {what} (seed {seed})."
+        return [
+            rank % folds == fold for fold in range(check_count("folds", folds, 2, count))
+        ], f"{folds}-fold cross-validation over {count:,} {what} (seed {seed})."
     held = min(max(round(holdout * count), 1), count - 1)
     return [rank < held], f"{held:,} of {count:,} {what} were held out (seed {seed})."
 
@@ -153,7 +173,9 @@ def _split_by_time(data: Cases, holdout: float, order: str | None) -> tuple[list
     before = pd.Series(ranks).groupby(members).rank(method="min").to_numpy() - 1
     test = (before >= (1 - holdout) * np.bincount(members)[members] - 1e-9) & (before > 0)
     if not test.any():
-        raise ChoiceKitError(f"A holdout of {holdout:.0%} by time leaves no case to score. Raise it, or split by member.")
+        raise ChoiceKitError(
+            f"A holdout of {holdout:.0%} by time leaves no case to score. Raise it, or split by member."
+        )
     whose = "the" if data.members is None else "each panel member's"
     return [test], f"The last {holdout:.0%} of {whose} cases were held out: {test.sum():,} of {data.nobs:,}."
 
@@ -188,7 +210,9 @@ def _baselines(cells: _Cells, train: Array, previous: Array | None) -> dict[str,
         last = (previous[cells.case] == cells.alt) & cells.offered
         rest = np.bincount(cells.case, shares * ~last)[cells.case]
         can_repeat = (np.bincount(cells.case, last)[cells.case] > 0) & (rest > 0)
-        repeat = ((cells.chosen * train) @ (last & can_repeat) + half) / ((cells.chosen * train) @ can_repeat + 2 * half)
+        repeat = ((cells.chosen * train) @ (last & can_repeat) + half) / (
+            (cells.chosen * train) @ can_repeat + 2 * half
+        )
         loyal = np.where(last, repeat, (1 - repeat) * shares / np.where(rest > 0, rest, 1))
         baselines["same as last time"] = np.where(can_repeat, loyal, baselines["market share"])
     return baselines
@@ -203,18 +227,30 @@ def _score(predicted: Array, cells: _Cells) -> dict[str, float]:
     return {
         "log-loss": -cells.chosen @ np.log(np.maximum(predicted, 1e-300)) / total,
         "hit rate": cells.chosen @ (best / np.bincount(cells.case, best)[cells.case]) / total,
-        "share error": np.abs(np.bincount(cells.alt, predicted * mass - cells.chosen))[np.unique(cells.alt)].mean() / total,
+        "share error": np.abs(np.bincount(cells.alt, predicted * mass - cells.chosen))[np.unique(cells.alt)].mean()
+        / total,
         "calibration error": np.average((table["predicted"] - table["observed"]).abs(), weights=table["weight"]),
     }
 
 
 def _calibration(predicted: Array, cells: _Cells) -> pd.DataFrame:
     mass, tenth = np.bincount(cells.case, cells.chosen)[cells.case], np.minimum(predicted * 10, 9).astype(int)
-    weight, expected, seen, squares = (np.bincount(tenth, values, 10) for values in (mass, predicted * mass, cells.chosen, mass**2))
+    weight, expected, seen, squares = (
+        np.bincount(tenth, values, 10) for values in (mass, predicted * mass, cells.chosen, mass**2)
+    )
     used = weight > 0
     observed, size = seen[used] / weight[used], weight[used] ** 2 / squares[used]
     # Wilson's interval, on the number of independent cases that the weights are worth.
-    centre, margin = observed + Z**2 / (2 * size), Z * np.sqrt(np.maximum(observed * (1 - observed), 0) / size + Z**2 / (4 * size**2))
+    centre, margin = (
+        observed + Z**2 / (2 * size),
+        Z * np.sqrt(np.maximum(observed * (1 - observed), 0) / size + Z**2 / (4 * size**2)),
+    )
     lower, upper = (centre - margin) / (1 + Z**2 / size), (centre + margin) / (1 + Z**2 / size)
-    columns = {"predicted": expected[used] / weight[used], "observed": observed, LOWER: lower, UPPER: upper, "weight": weight[used]}
+    columns = {
+        "predicted": expected[used] / weight[used],
+        "observed": observed,
+        LOWER: lower,
+        UPPER: upper,
+        "weight": weight[used],
+    }
     return pd.DataFrame(columns, [f"{10 * at}–{10 * at + 10}%" for at in np.flatnonzero(used)])

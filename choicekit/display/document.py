@@ -40,7 +40,10 @@ class Table:
         """The header row, then the body, each starting with the row's label."""
         frame = self.frame if self.shown is None else self.shown
         body = [
-            [row_label(row), *(cell(value, self.kind(row, column)) for column, value in zip(frame, values, strict=True))]
+            [
+                row_label(row),
+                *(cell(value, self.kind(row, column)) for column, value in zip(frame, values, strict=True)),
+            ]
             for row, values in zip(frame.index, frame.to_numpy(object), strict=True)
         ]
         corner = ", ".join(text(name) for name in frame.index.names if name is not None)

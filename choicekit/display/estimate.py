@@ -37,14 +37,21 @@ class Estimate(Displayable):
     def shaped(cls, values: tuple[Any, Any, Any], index: Any, columns: Any, title: str, **rest: Any) -> "Estimate":
         """From arrays of the estimate and its bounds. Without `columns`, each is a Series."""
         estimate, lower, upper = (
-            pd.Series(np.ravel(each), index) if columns is None else pd.DataFrame(each, index, columns) for each in values
+            pd.Series(np.ravel(each), index) if columns is None else pd.DataFrame(each, index, columns)
+            for each in values
         )
         return cls(estimate, lower, upper, title, **rest)
 
     def transformed(self, function: Any, kind: str) -> "Estimate":
         """Through an increasing function, which keeps the coverage of the intervals."""
         with np.errstate(over="ignore"):
-            return replace(self, estimate=function(self.estimate), lower=function(self.lower), upper=function(self.upper), kind=kind)
+            return replace(
+                self,
+                estimate=function(self.estimate),
+                lower=function(self.lower),
+                upper=function(self.upper),
+                kind=kind,
+            )
 
     def to_frame(self) -> pd.DataFrame:
         """The estimate and its bounds as three columns, with a row for each value."""

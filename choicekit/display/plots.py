@@ -76,7 +76,9 @@ def intervals(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any
         if kind == "ratio":
             ax.set_xscale("log")
             decades = np.diff(np.log10(ax.get_xlim()))[0]
-            locator = ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)) if decades > 0.7 else ticker.AutoLocator()
+            locator = (
+                ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)) if decades > 0.7 else ticker.AutoLocator()
+            )
             ax.xaxis.set(major_locator=locator, major_formatter="{x:g}", minor_formatter=ticker.NullFormatter())
         _label_rows(ax, frame, kind)
     return ax
@@ -108,7 +110,9 @@ def heat_map(matrix: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any
             ax.figure.colorbar(image, ax=ax, shrink=0.7, format="{x:g}")
         for (row, column), value in np.ndenumerate(values if size <= 12 else []):
             words = cell(value, kind) if kind != "number" else f"{value:.2g}"
-            ax.text(column, row, words, ha="center", va="center", color="white" if abs(value) > 0.6 * reach else "black")
+            ax.text(
+                column, row, words, ha="center", va="center", color="white" if abs(value) > 0.6 * reach else "black"
+            )
     return ax
 
 
@@ -124,7 +128,9 @@ def curves(
     """Lines with bands over each frame's index, with an optional mark on the x axis and observed points."""
     with _axes(ax, 6.5, 4, title) as ax:
         lines = []
-        for frame, colour in zip(frames.values(), [BLUE, ORANGE, *(f"C{n}" for n in range(2, len(frames)))], strict=False):
+        for frame, colour in zip(
+            frames.values(), [BLUE, ORANGE, *(f"C{n}" for n in range(2, len(frames)))], strict=False
+        ):
             values, lower, upper = frame.to_numpy(float).T
             lines += ax.plot(frame.index, values, color=colour)
             ax.fill_between(frame.index, lower, upper, color=colour, alpha=0.18, linewidth=0)
@@ -182,7 +188,16 @@ def tree(branches: Mapping[str, Any], title: str, ax: Any = None) -> Any:
             ax.plot(across, down, color=GREY)
         for level, row, label in nests:
             box = {"boxstyle": "round", "facecolor": "white", "edgecolor": BLUE}
-            ax.text(level, row, "\n".join(_short(line, 24) for line in label.split("\n")), ha="center", va="center", bbox=box, fontsize=9, color="black")
+            ax.text(
+                level,
+                row,
+                "\n".join(_short(line, 24) for line in label.split("\n")),
+                ha="center",
+                va="center",
+                bbox=box,
+                fontsize=9,
+                color="black",
+            )
         ax.set_yticks(range(len(leaves)), map(_short, leaves))
         ax.tick_params(left=False, labelleft=False, labelright=True)
         ax.set(xticks=[], xlim=(-0.1, depth(branches)), ylim=(len(leaves) - 0.5, -0.5))

@@ -54,7 +54,9 @@ def _tails(rows: list[list[str]], table: Table) -> list[list[int]]:
 
 def _text_table(table: Table) -> str:
     rows = [[printable(each) for each in row] for row in table.rows()]
-    rows = [[each + " " * n for each, n in zip(*pair, strict=True)] for pair in zip(rows, _tails(rows, table), strict=True)]
+    rows = [
+        [each + " " * n for each, n in zip(*pair, strict=True)] for pair in zip(rows, _tails(rows, table), strict=True)
+    ]
     rows = rows if table.header else rows[1:]
     widths = [max(map(wcswidth, column)) for column in zip(*rows, strict=True)]
     lines = []
@@ -139,7 +141,9 @@ def to_latex(sections: list[Section]) -> str:
             head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in section.rows())
             columns = "".join("l" if left else "r" for left in section.textual())
             top = [r"\hline", head] * section.header
-            pieces.append("\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, r"\hline", *body, r"\hline", r"\end{tabular}"]))
+            pieces.append(
+                "\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, r"\hline", *body, r"\hline", r"\end{tabular}"])
+            )
         else:
             bold = isinstance(section, Heading) or section.style == "alert"
             pieces.append(rf"\textbf{{{_latex(section.words)}}}" if bold else _latex(section.words))

@@ -50,7 +50,9 @@ def constants_only(blocks: Blocks[Block], size: int) -> float:
         return -value
     from scipy.optimize import minimize
 
-    return -float(minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"ftol": 1e-12, "gtol": 1e-6}).fun)
+    return -float(
+        minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"ftol": 1e-12, "gtol": 1e-6}).fun
+    )
 
 
 def hits(block: Block, kernel: Kernel, theta: Array) -> tuple[float, float]:

@@ -63,7 +63,9 @@ class Blocks(Generic[T]):
         total = data.nobs if data.weight is None else data.parts.sum(lambda part: np.sum(part.case_weight))
         if not total > 0:
             raise ChoiceKitError(f"Every weight in column '{data.weight}' is zero. Check the column.")
-        return Blocks(data.parts.map(partial(build_shard, design=design, layout=layout, weight_scale=data.nobs / total)))
+        return Blocks(
+            data.parts.map(partial(build_shard, design=design, layout=layout, weight_scale=data.nobs / total))
+        )
 
     def map(self, function: Callable[[T], U]) -> "Blocks[U]":
         return Blocks(self.shards.map(partial(Shard.map, function=function)))
@@ -76,11 +78,12 @@ class Blocks(Generic[T]):
         return [each for part in self.shards.collect(lambda shard: list(map(function, shard.items))) for each in part]
 
     def sample(self: "Blocks[Block]", parameters: int) -> "Blocks[Block] | None":
-        """One block in twelve, from which a large fit gets its start; None if that is too few for the parameters."""
+        """Up to one block in twelve, from which a large fit gets its start; None if that is too few cases."""
         cases = self.collect(lambda block: len(block.cases))
-        if len(cases) < 12 or sum(cases) < 12 * 15 * parameters:
+        step = min(len(cases), 12)
+        if step < 5 or sum(cases) < step * 15 * parameters:
             return None
-        return Blocks(self.shards.map(lambda shard: Shard(shard.items[min(12, len(shard.items)) // 2 :: 12])))
+        return Blocks(self.shards.map(lambda shard: Shard(shard.items[min(step, len(shard.items)) // 2 :: step])))
 
 
 def group_sums(values: Array, groups: Array) -> tuple[Array, Array]:

@@ -45,7 +45,9 @@ def sandwich(
     if groups is not None and groups != data.panel:
         codes = data.local("Clustering by a column other than the panel").groups(groups, "groups").codes
         if by_person:
-            data.check_by_member(codes, f"The groups column '{groups}'", "This model's clusters must hold whole people.")
+            data.check_by_member(
+                codes, f"The groups column '{groups}'", "This model's clusters must hold whole people."
+            )
     meat, units = likelihood.score_products(theta, groups is not None, codes)
     if units <= free:
         what, others = (f"clusters in '{groups}'", "'robust' or cov='hessian'") if groups else ("units", "'hessian'")

@@ -1,6 +1,7 @@
 """A kernel on all the blocks."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from choicekit.arrays import Array
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks, Shard, sum_by_group
+from choicekit.estimation.optimiser import Optimum, Search, maximise
 from choicekit.estimation.progress import count_pass
 from choicekit.kernels.base import Kernel, Terms
 
@@ -35,6 +37,24 @@ class Likelihood:
         count_pass()
         return self.prepared.sum(partial(_evaluate, kernel=self.kernel, theta=theta, order=order))
 
+    def maximise_after(self, sample: "Likelihood", guess: Optimum, search: Search) -> Optimum:
+        """Climb from a sample's maximum. Its information, scaled up, makes all but the last pass a cheap one."""
+        mass, sample_mass = (
+            sum(each.prepared.collect(lambda item: _pair(item)[0].weight.sum())) for each in (self, sample)
+        )
+        terms = self(guess.theta, 1)._replace(information=guess.information * (mass / sample_mass))
+        # A sample that had a maximum shows that every direction has plenty of data, so the last step may be longer.
+        search = replace(search, tolerance=search.tolerance * 1e3)
+        near = maximise(
+            self,
+            guess.theta,
+            replace(search, maxiter=min(search.maxiter, 6), tolerance=search.tolerance * 300),
+            terms,
+            secant=True,
+        )
+        optimum = maximise(self, near.theta, search)
+        return optimum._replace(iterations=near.iterations + optimum.iterations)
+
     def score_products(self, theta: Array, clustered: bool, groups: Array | None = None) -> tuple[Array, int]:
         """Σ ss′ over independent units or over clusters, and how many there are.
 
@@ -55,9 +75,16 @@ def _evaluate(item: Block | Prepared, kernel: Kernel, theta: Array, order: int) 
         return kernel.evaluate(theta, *_pair(item), order)
 
 
+def _unit_scores(item: Block | Prepared, kernel: Kernel, theta: Array) -> Array:
+    """A kernel that scores cases may be on blocks whose units are people."""
+    block, prepared = _pair(item)
+    scores = kernel.scores(theta, block, prepared)
+    return scores if scores.shape[1] == len(block.units) else scores.reshape(len(scores), -1, block.tasks).sum(axis=2)
+
+
 def _unit_products(item: Block | Prepared, kernel: Kernel, theta: Array) -> tuple[Array, int]:
-    scores = kernel.scores(theta, *_pair(item))
-    return scores @ scores.T, scores.shape[1]
+    scores = _unit_scores(item, kernel, theta)
+    return np.dot(scores, scores.T), scores.shape[1]
 
 
 def _cluster_products(shard: Shard[Any], kernel: Kernel, theta: Array, groups: Array | None) -> tuple[Array, int]:
@@ -66,5 +93,5 @@ def _cluster_products(shard: Shard[Any], kernel: Kernel, theta: Array, groups: A
         return block.members if groups is None else groups[block.units]
 
     count = int(max(codes(item).max() for item in shard.items)) + 1
-    sums = sum_by_group(shard, lambda item: (kernel.scores(theta, *_pair(item)), codes(item)), count)
+    sums = sum_by_group(shard, lambda item: (_unit_scores(item, kernel, theta), codes(item)), count)
     return sums.T @ sums, count

@@ -44,19 +44,21 @@ def _surely_finite(optimum: Optimum, equal: Terms, blocks: Blocks[Block], search
     return is_positive(scaled(search.free(optimum.information - floor * equal.information))[0])
 
 
-def _climb(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search, rough: bool = False) -> tuple[Optimum, Terms | None]:
+def _climb(
+    kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search, rough: bool = False
+) -> tuple[Optimum, Terms | None]:
     """The optimum, and the terms at equal shares if separation is still possible."""
     likelihood = Likelihood(kernel, blocks)
     if (sample := blocks.sample(len(theta))) is not None:
         # If a sample has a finite maximum then so do all the data, and the sample's is close to theirs.
-        loose = replace(search, maxiter=min(search.maxiter, 12), tolerance=search.tolerance**0.5)
+        brief = replace(search, maxiter=min(search.maxiter, 12))
         try:
-            guess, doubt = _climb(kernel, sample, theta, loose)
+            guess, doubt = _climb(kernel, sample, theta, brief)
         except NoEstimate:
             pass
         else:
             if doubt is None:
-                return guess if rough else maximise(likelihood, guess.theta, search), None
+                return guess if rough else likelihood.maximise_after(Likelihood(kernel, sample), guess, search), None
     equal = identified(likelihood, search)
     optimum = maximise(likelihood, theta, search, None if theta.any() else equal)
     return optimum, None if _surely_finite(optimum, equal, blocks, search) else equal

@@ -82,7 +82,12 @@ def _direction(gradient: Array, information: Array) -> tuple[Array, bool]:
 
 
 def maximise(
-    objective: Objective, theta: Array, search: Search, terms: Terms | None = None, secant: bool = False, last_order: int = 2
+    objective: Objective,
+    theta: Array,
+    search: Search,
+    terms: Terms | None = None,
+    secant: bool = False,
+    last_order: int = 2,
 ) -> Optimum:
     """Climb from `theta`, where `terms` may be known already.
 

@@ -15,8 +15,9 @@ from choicekit.estimation.progress import set_stage
 from choicekit.kernels.mixed import Mixed
 
 MOST_DRAWS = 16384
-ACCEPTED_ERROR = 0.2
-"""The largest move of an estimate on fresh draws, in standard errors. It adds at most 2% to the total error."""
+_MOST_STEPS = 80
+ACCEPTED_ERROR = 0.15
+"""The largest move of an estimate on fresh draws, in standard errors. It adds about 1% to the total error."""
 
 
 class Simulated(NamedTuple):
@@ -27,59 +28,81 @@ class Simulated(NamedTuple):
     llf_error: float
 
 
-def _approach(kernel: Mixed, blocks: Blocks[Block], theta: Array, search: Search, rounds: int) -> Optimum:
-    """Step and re-centre in turn, until freshly centred draws find the maximum close by."""
-    for count in range(1, rounds + 1):
+def _approach(kernel: Mixed, blocks: Blocks[Block], theta: Array, search: Search) -> tuple[Array, int]:
+    """Step and re-centre in turn, until a step gains little. It gives the point and the number of steps."""
+    for step in range(min(search.maxiter, 25)):
         likelihood = Likelihood(replace(kernel, anchor=theta), blocks)
-        optimum = maximise(likelihood, theta, replace(search, maxiter=1, tolerance=2.0), last_order=0)
+        optimum = maximise(likelihood, theta, replace(search, maxiter=1, tolerance=1e-3), last_order=0)
         theta = kernel.tastes.turned_positive(optimum.theta, search.held)
-        if not optimum.iterations:
+        if optimum.decrement < len(theta) / 2 or not optimum.iterations:
+            return theta, step + 1
+    return theta, min(search.maxiter, 25)
+
+
+def _holding(search: Search, size: int, places: list[int]) -> Search:
+    free, basis = np.setdiff1d(np.arange(size), search.held), np.eye(size) if search.basis is None else search.basis
+    return replace(search, basis=basis[:, ~np.isin(free, places)], held=tuple(sorted([*search.held, *places])))
+
+
+def _finish(likelihood: Likelihood, optimum: Optimum, search: Search, spreads: Sequence[int]) -> tuple[Optimum, Search]:
+    """Converge fully, holding the standard deviations that are 0 but for simulation noise.
+
+    At 0 everyone's score for it vanishes, so it has no standard error, and a sandwich would claim a tiny one.
+    """
+    finished = False
+    while not optimum.failure:
+        theta, curvatures = optimum.theta.copy(), np.diagonal(optimum.information)
+        zero = [
+            at
+            for at in spreads
+            if at not in search.held and (theta[at] < 0 or 0 < theta[at] ** 2 * curvatures[at] < 0.02)
+        ]
+        if finished and not zero:
             break
-    return optimum._replace(theta=theta, iterations=count)
-
-
-def _hold_at_zero(optimum: Optimum, search: Search, spreads: Sequence[int]) -> tuple[Array, Search]:
-    """Hold the standard deviations that are 0 but for simulation noise. There the scores vanish, and so would a sandwich."""
-    curvatures, theta = np.diagonal(optimum.information), optimum.theta.copy()
-    zero = [at for at in spreads if at not in search.held and curvatures[at] > 0 and theta[at] ** 2 * curvatures[at] < 0.02]
-    if not zero:
-        return theta, search
-    theta[zero], free = 0, np.setdiff1d(np.arange(len(theta)), search.held)
-    basis = np.eye(len(theta)) if search.basis is None else search.basis
-    return theta, replace(search, basis=basis[:, ~np.isin(free, zero)], held=tuple(sorted([*search.held, *zero])))
+        theta[zero], search, finished = 0, _holding(search, len(theta), zero), True
+        optimum = maximise(likelihood, theta, search)
+    return optimum, search
 
 
 def fit_simulated(
     kernel: Mixed, blocks: Blocks[Block], theta: Array, search: Search, draws: int | None, spreads: Sequence[int]
 ) -> Simulated:
     """`draws` is None to choose them. `spreads` are the positions of the uncorrelated standard deviations."""
-    dimensions = len(kernel.tastes.random)
-    fewest = max(32, 2 ** int(np.ceil(np.log2(4 * dimensions))))
     set_stage("first steps")
-    steps = 0
-    if search.maxiter:
-        theta, _, _, steps, *_ = _approach(replace(kernel, draws=fewest), blocks, theta, search, min(search.maxiter, 30))
-    count = 4 * fewest if draws is None else max(draws + draws % 2, 4 * dimensions)
-    final = replace(search, tolerance=search.tolerance * 1e4, maxiter=search.maxiter - steps)
-    for _ in range(20):
+    few = 32 if len(kernel.tastes.loadings) < 10 else 64
+    theta, steps = _approach(replace(kernel, draws=few), blocks, theta, search)
+    cases = sum(blocks.collect(lambda block: np.count_nonzero(block.weight)))
+    count = draws or (256 if cases < 10_000 else 128)
+    while True:
         set_stage(f"{count:,} draws")
         kernel = replace(kernel, draws=count, anchor=theta)
         likelihood = Likelihood(kernel, blocks)
-        optimum = maximise(likelihood, theta, replace(final, tolerance=0.01))
+        optimum = maximise(likelihood, theta, replace(search, maxiter=min(search.maxiter, 4), tolerance=0.01))
         steps += optimum.iterations
         theta = kernel.tastes.turned_positive(optimum.theta, search.held)
-        error, llf_error = _simulation_error(kernel, blocks, optimum, final)
-        if draws is None and error > ACCEPTED_ERROR and count < MOST_DRAWS and not optimum.failure:
-            count = min(count * (4 if error > 1.5 * ACCEPTED_ERROR else 2), MOST_DRAWS)
+        if optimum.failure:
+            # The draws were centred too far from the maximum to find it.
+            if steps >= min(search.maxiter, _MOST_STEPS) or not optimum.iterations:
+                failure = (
+                    f"it had not settled after {steps} steps"
+                    if steps < search.maxiter
+                    else f"it stopped at maxiter={search.maxiter}"
+                )
+                return Simulated(
+                    optimum._replace(theta=theta, failure=failure, iterations=steps), search, kernel, np.nan, np.nan
+                )
             continue
-        zeroed, final = _hold_at_zero(optimum, final, spreads)
-        optimum = maximise(likelihood, zeroed, replace(final, maxiter=0) if optimum.failure else final) if not optimum.failure else optimum
-        theta = kernel.tastes.turned_positive(optimum.theta, final.held)
-        if optimum.failure or (theta[spreads] == optimum.theta[spreads]).all():
+        moved = theta - kernel.anchor
+        if moved @ optimum.information @ moved > 2 * len(theta) + 10 and steps < _MOST_STEPS:
+            continue
+        if (np.square(optimum.theta - theta) * np.diagonal(optimum.information) > 1).any() and steps < _MOST_STEPS:
+            continue
+        error, llf_error = _simulation_error(kernel, blocks, optimum, search)
+        if draws is not None or not error > ACCEPTED_ERROR or count == MOST_DRAWS:
             break
-    if optimum.failure:
-        optimum = optimum._replace(theta=theta, failure=optimum.failure.replace(str(final.maxiter), str(search.maxiter)))
-    return Simulated(optimum._replace(iterations=steps + optimum.iterations), final, kernel, error, llf_error)
+        count = min(count * (4 if error > 1.5 * ACCEPTED_ERROR else 2), MOST_DRAWS)
+    optimum, search = _finish(likelihood, optimum, replace(search, tolerance=1e-5), spreads)
+    return Simulated(optimum._replace(iterations=steps + optimum.iterations), search, kernel, error, llf_error)
 
 
 def _simulation_error(kernel: Mixed, blocks: Blocks[Block], optimum: Optimum, search: Search) -> tuple[float, float]:

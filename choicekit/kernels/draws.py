@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from choicekit.arrays import Array
 
-_BITS = 30
+BITS = 30
 
 
 @lru_cache(maxsize=32)
@@ -15,14 +15,14 @@ def sobol_digits(dimensions: int, count: int, seed: int) -> Array:
     """Scrambled Sobol points as integers, laid out (dimension, draw)."""
     from scipy.stats import qmc
 
-    engine = qmc.Sobol(max(dimensions, 1), bits=_BITS, rng=np.random.default_rng(seed))
+    engine = qmc.Sobol(max(dimensions, 1), bits=BITS, rng=np.random.default_rng(seed))
     points = engine.random_base2((count - 1).bit_length())[:count, :dimensions]
-    return np.ascontiguousarray(points.T * 2**_BITS).astype(np.uint32)
+    return np.ascontiguousarray(points.T * 2**BITS).astype(np.uint32)
 
 
 def uniform(digits: Array) -> Array:
     """Integers as numbers strictly between 0 and 1."""
-    return (digits + 0.5) * 2.0**-_BITS
+    return (digits + 0.5) * 2.0**-BITS
 
 
 def normal_points(dimensions: int, count: int, seed: int) -> Array:
@@ -38,4 +38,4 @@ def keyed_digits(keys: Array, count: int, seed: int) -> Array:
     state = (keys ^ np.random.SeedSequence(seed).generate_state(1, np.uint64))[:, None] + steps
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((state ^ (state >> np.uint64(31))) >> np.uint64(64 - _BITS)).astype(np.uint32)
+    return ((state ^ (state >> np.uint64(31))) >> np.uint64(64 - BITS)).astype(np.uint32)

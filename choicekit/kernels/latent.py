@@ -9,6 +9,7 @@ from choicekit.arrays import Array
 from choicekit.design.block import Block
 from choicekit.kernels.base import Kernel, Terms, softmax
 from choicekit.kernels.logit import Logit
+from choicekit.kernels.products import weighted_squares
 
 
 @dataclass(frozen=True)
@@ -70,15 +71,15 @@ class LatentClass(Kernel):
             if order < 2:
                 continue
             by_case = np.repeat(mass, block.tasks) * real
-            information[own, own] = self.utility.gram(within * by_case, block) - (means * by_case) @ means.T
+            information[own, own] = self.utility.gram(within * by_case, block) - weighted_squares(means, by_case)
             joining = membership_scores(np.eye(self.classes)[:, index, None])
-            information[end:, end:] += (joining * (prior[index] * weight)) @ joining.T
+            information[end:, end:] += weighted_squares(joining, prior[index] * weight)
             if not self.expected:
                 # Not knowing the class costs the variance, over classes, of the scores that knowing it would give.
                 places, stacked = np.r_[own, end : len(theta)], np.vstack([known, joining])
-                information[np.ix_(places, places)] -= (stacked * mass) @ stacked.T
+                information[np.ix_(places, places)] -= weighted_squares(stacked, mass)
         if order > 1 and not self.expected:
-            information += (scores * weight) @ scores.T
+            information += weighted_squares(scores, weight)
         return float(logs @ weight), scores * weight, information if order > 1 else None
 
     def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
@@ -106,4 +107,4 @@ class LatentClass(Kernel):
 
 
 def _by_person(values: Array, block: Block) -> Array:
-    return (values.reshape(-1, block.tasks) @ np.ones(block.tasks)).reshape(*values.shape[:-1], -1)
+    return np.dot(values.reshape(-1, block.tasks), np.ones(block.tasks)).reshape(*values.shape[:-1], -1)

@@ -8,6 +8,7 @@ import numpy as np
 from choicekit.arrays import Array
 from choicekit.design.block import Block
 from choicekit.kernels.base import Kernel, Terms, softmax
+from choicekit.kernels.products import weighted_squares
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,21 @@ class Logit(Kernel):
 
     def information(self, shares: Array, weight: Array, block: Block) -> Array:
         """Σ over cases of weight times the covariance of x under the shares."""
-        means = self.utility.case_sums(shares * np.sqrt(weight), block)
-        return self.utility.gram(shares * weight, block) - means @ means.T
+        if len(shares) == 2:
+            # With two slots the covariance is a single square, which takes a third of the work.
+            gaps = self.utility.case_sums(np.broadcast_to([[-1.0], [1.0]], shares.shape) * block.present, block)
+            return weighted_squares(gaps, shares[0] * shares[1] * weight)
+        return self.utility.gram(shares * weight, block) - weighted_squares(
+            self.utility.case_sums(shares, block), weight
+        )
 
     def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
         logs, shares = self.log_probabilities(theta, block)
-        value = float(np.einsum("jn,jn->n", block.outcome, logs) @ block.weight)
+        chosen = block.outcome * block.weight
+        value = float(np.vdot(chosen, logs))
         if order == 0:
             return Terms(value)
-        gradient = self.utility.total((block.outcome - shares) * block.weight, block)
+        gradient = self.utility.total(chosen - shares * block.weight, block)
         return Terms(value, gradient, self.information(shares, block.weight, block) if order > 1 else None)
 
     def scores(self, theta: Array, block: Block, prepared: Any) -> Array:

@@ -5,24 +5,21 @@ The estimation code runs unchanged on NumPy and on CuPy arrays.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from choicekit.arrays import Array
 from choicekit.design.block import ABSENT, Block
 from choicekit.kernels.base import Kernel, Terms, softmax
 from choicekit.kernels.devices import array_module, to_host
-from choicekit.kernels.draws import keyed_digits, normal_points, uniform
+from choicekit.kernels.draws import normal_points
+from choicekit.kernels.importance import Proposal, draw, propose
 from choicekit.kernels.tastes import Tastes
 
 CHUNK_NUMBERS = {"cpu": 120_000, "gpu": 50_000_000}
 """How many (slot, case, draw) cells are worked on at once."""
-_DRAW_SETS = 8
-_WIDENING = 1.1
 _CENTRING_STEPS = 5
 _STEP_LENGTHS = [1.0, 0.5, 0.2, 0.05, 0.0]
 
@@ -36,22 +33,11 @@ class _People(NamedTuple):
     """(person, row, 1), or None"""
     personal: Any
     weight: Any
-    draw_set: Any
-    centre: Any = None
-    """(person, dimension, 1)"""
-    spread: Any = None
-    """(person, dimension, dimension): a person's draws are centre + spread @ points."""
-    log_volume: Any = None
+    proposal: Any = None
 
-
-@lru_cache(maxsize=8)
-def _standard_points(dimensions: int, count: int, seed: int, device: str) -> tuple[Any, Any]:
-    """Sets of points as (set, dimension, draw), and minus their log-density, up to the normal's constant."""
-    half = np.array([normal_points(dimensions, count // 2, seed * _DRAW_SETS + each) for each in range(_DRAW_SETS)])
-    # Mirrored, and with exactly the identity as covariance, so that a normal posterior is integrated almost exactly.
-    half = np.linalg.solve(np.linalg.cholesky(half @ half.mT / half.shape[2]), half)
-    points, xp = np.concatenate([half, -half], axis=2), array_module(device)
-    return xp.asarray(points), xp.asarray(np.square(points).sum(axis=1) / 2)
+    def some(self, people: slice) -> "_People":
+        arrays = (None if values is None else values[people] for values in self[:-1])
+        return _People(*arrays, Proposal(*(values[people] for values in self.proposal)))  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True)
@@ -76,7 +62,7 @@ class Mixed(Kernel):
         assert block.outcome is not None
         assert block.keys is not None
         slots, cases = block.rows.shape
-        chosen, columns, dimensions = block.outcome.argmax(axis=0), np.arange(cases), len(self.tastes.random)
+        chosen, columns = block.outcome.argmax(axis=0), np.arange(cases)
         rivals = np.arange(slots - 1)[:, None]
         rivals = rivals + (rivals >= chosen)
 
@@ -85,21 +71,13 @@ class Mixed(Kernel):
             return self.xp.asarray(np.ascontiguousarray(grouped).reshape(len(grouped), -1, len(values)))
 
         dense, empty = self.utility.dense(block), block.rows[rivals, columns] < 0
-        digits = keyed_digits(block.keys, dimensions**2 + 1, self.seed)
         people = _People(
             by_person(dense[:, rivals, columns] - dense[:, chosen, columns][:, None]),
             by_person(ABSENT * empty[None]) if empty.any() else None,
-            *map(self.xp.asarray, (block.personal.T[:: block.tasks], block.weight[:: block.tasks])),
-            self.xp.asarray((digits[:, 0] % _DRAW_SETS).astype(int)),
+            self.xp.asarray(block.personal.T[:: block.tasks]),
+            self.xp.asarray(block.weight[:: block.tasks]),
         )
-        centre, curvature = self._modes(people, block.tasks)
-        # Turning each person's points at random keeps people's simulation errors from adding up.
-        turn, triangle = np.linalg.qr(ndtri(uniform(digits[:, 1:])).reshape(-1, dimensions, dimensions))
-        turn *= np.sign(np.diagonal(triangle, axis1=1, axis2=2))[:, None]
-        root = self.xp.linalg.cholesky(curvature) / _WIDENING
-        spread = self.xp.linalg.solve(root.transpose(0, 2, 1), self.xp.asarray(turn))
-        log_volume = -self.xp.log(self.xp.einsum("udd->ud", root)).sum(axis=1)
-        return people._replace(centre=centre, spread=spread, log_volume=log_volume)
+        return people._replace(proposal=propose(*self._modes(people, block.tasks), block.keys, self.seed, self.device))
 
     def _weights(self, theta: Array, draws: Any, people: _People) -> tuple[Any, Any, Any]:
         drivers = self.tastes.drivers(draws, people.personal, self.device)
@@ -146,20 +124,19 @@ class Mixed(Kernel):
         cells = max(people.differences.shape[1], 2 * self.tastes.size) * self.draws
         step = max(CHUNK_NUMBERS[self.device] // cells, 1)
         for start in range(0, len(people.weight), step):
-            yield _People(*(None if values is None else values[start : start + step] for values in people))
+            yield people.some(slice(start, start + step))
 
     def _integrate(self, theta: Array, people: _People, tasks: int) -> tuple[Any, Any, Any, tuple[Any, Any, Any]]:
         """Each person's log-likelihood, the posterior chance of each draw, the rivals' probabilities and the tastes."""
         xp = self.xp
-        points, log_rarity = _standard_points(len(self.tastes.random), self.draws, self.seed, self.device)
-        draws = people.centre + people.spread @ points[people.draw_set]
+        draws, log_weights = draw(people.proposal, self.draws, self.seed, self.device)
         made = self._weights(theta, draws, people)
         logs, rivals = self._choices(made[2], people, tasks)
-        logs += log_rarity[people.draw_set] - (draws * draws).sum(axis=1) / 2
+        logs += log_weights
         top = logs.max(axis=1)
         chances = xp.exp(logs - top[:, None])
         total = chances.sum(axis=1)
-        return top + xp.log(total / chances.shape[1]) + people.log_volume, chances / total[:, None], rivals, made
+        return top + xp.log(total / chances.shape[1]), chances / total[:, None], rivals, made
 
     def _derivatives(self, theta: Array, people: _People, tasks: int, order: int) -> tuple[Any, Any, Any]:
         """The weighted log-likelihood, the scores (person, parameter) and the information."""
@@ -184,13 +161,21 @@ class Mixed(Kernel):
         factor_pairs = (factors[:, :, None] * factors[:, None]).reshape(count, -1, self.draws)
         flat = people.differences.reshape(-1, size)
         by_row = (rivals @ factor_pairs.transpose(0, 2, 1)).reshape(len(flat), factor_pairs.shape[1])
-        squares = ((flat[:, :, None] * flat[:, None]).reshape(len(flat), size * size).T @ by_row).reshape(size, size, len(pieces.recipes), -1)
+        squares = ((flat[:, :, None] * flat[:, None]).reshape(len(flat), size * size).T @ by_row).reshape(
+            size, size, len(pieces.recipes), -1
+        )
         by_task = people.differences[:, :, columns].reshape(count, -1, tasks, len(columns)).transpose(0, 2, 3, 1)
         means = by_task @ rivals.reshape(count, -1, tasks, self.draws).transpose(0, 2, 1, 3)
         means *= spread_out[:, None]
-        known = squares[columns[:, None], columns, rows[:, None], rows] - (means @ means.transpose(0, 1, 3, 2)).sum(axis=(0, 1))
+        known = squares[columns[:, None], columns, rows[:, None], rows] - (means @ means.transpose(0, 1, 3, 2)).sum(
+            axis=(0, 1)
+        )
         information = owner.T @ known @ owner - (by_draw @ by_draw.transpose(0, 2, 1)).sum(axis=0) + weighted.T @ scores
-        return logs @ people.weight, weighted, information - self.tastes.curvature(by_draw * root, drivers, tastes, self.device)
+        return (
+            logs @ people.weight,
+            weighted,
+            information - self.tastes.curvature(by_draw * root, drivers, tastes, self.device),
+        )
 
     def evaluate(self, theta: Array, block: Block, prepared: _People, order: int) -> Terms:
         chunks = (self._derivatives(theta, people, block.tasks, order) for people in self._chunks(prepared))
@@ -224,7 +209,11 @@ class Mixed(Kernel):
         step = max(CHUNK_NUMBERS["cpu"] // (slots * (self.prediction_cost if tastes is None else tastes.shape[2])), 1)
         for start in range(0, cases, step):
             some = slice(start, start + step)
-            own = self.population(theta, block.personal.T[some]) if tastes is None else tastes[some if len(tastes) > 1 else slice(1)]
+            own = (
+                self.population(theta, block.personal.T[some])
+                if tastes is None
+                else tastes[some if len(tastes) > 1 else slice(1)]
+            )
             weights = self.tastes.weights(own)
             values = (dense[some] @ weights).transpose(1, 0, 2)
             if block.offset is not None:

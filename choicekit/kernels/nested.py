@@ -13,6 +13,7 @@ import numpy as np
 from choicekit.arrays import Array
 from choicekit.design.block import Block
 from choicekit.kernels.base import Kernel, Terms, softmax
+from choicekit.kernels.products import inner
 
 
 class Nest(NamedTuple):
@@ -121,18 +122,18 @@ class Nested(Kernel):
             for row, child in enumerate(node.children, node.count):
                 below = slopes.pop(id(child))
                 slope += node.q[row] * below
-                hessian += (below * (spread[row] - child.adjoint / child.scale)) @ below.T
-                cross += below @ mixed[row]
+                hessian += inner(below * (spread[row] - child.adjoint / child.scale), below)
+                cross += np.dot(below, mixed[row])
             if node.parameter is not None:
                 slope[node.parameter] -= np.einsum("jn,jn->n", node.q, node.u)
                 if node.count:
                     cross[:linear] += self.utility.total(mixed[: node.count], node.leaves)
-                cross -= slope @ node.y.sum(axis=0) / node.scale**2
+                cross -= np.dot(slope, node.y.sum(axis=0)) / node.scale**2
                 cross[node.parameter] -= np.vdot(node.y, node.u) / node.scale**2 + np.vdot(spread * node.u, node.u) / 2
                 hessian[node.parameter] -= cross
                 hessian[:, node.parameter] -= cross
             slopes[id(node)] = slope
-        return hessian - (slope * nodes[-1].adjoint) @ slope.T
+        return hessian - inner(slope * nodes[-1].adjoint, slope)
 
     def scores(self, theta: Array, block: Block, prepared: list[Block]) -> Array:
         scores = np.zeros((len(theta), len(block.cases)))

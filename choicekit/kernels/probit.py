@@ -72,7 +72,9 @@ class Probit(Kernel):
         """Each contest's probability and, if asked, the derivatives of its log by utility and by the factor."""
         values = self.utility.values(theta, block)
         size, cases = contests.rivals.shape[1], contests.cases[:, None]
-        margins = np.where(contests.real, values[contests.slots[:, None], cases] - values[contests.rivals, cases], _CERTAIN)
+        margins = np.where(
+            contests.real, values[contests.slots[:, None], cases] - values[contests.rivals, cases], _CERTAIN
+        )
         loadings = contests.contrasts @ self.factor(theta)
         # An empty slot gets a variance of 1; the small ridge keeps a factor on the boundary usable.
         ridge = np.where(contests.real, 1e-10 * (1 + np.square(loadings).sum(axis=2)), 1)
@@ -126,7 +128,9 @@ class Probit(Kernel):
         np.add.at(by_utility, (contests.slots, contests.cases), by_margin.sum(axis=1))
         scores = self.utility.case_sums(by_utility, block, len(theta))
         rows, columns = np.tril_indices(self.utility.alternatives - 1)
-        np.add.at(scores[self.utility.size :].T, contests.cases, slopes[1][:, rows[1:] + 1, columns[1:]] * weight[:, None])
+        np.add.at(
+            scores[self.utility.size :].T, contests.cases, slopes[1][:, rows[1:] + 1, columns[1:]] * weight[:, None]
+        )
         return float(weight @ np.log(probability)), scores
 
     def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
@@ -151,7 +155,9 @@ class Probit(Kernel):
     def surplus(self, theta: Array, block: Block, price: int) -> Array:
         factor = self.factor(theta)
         errors = factor @ normal_points(factor.shape[1], 4 * _PREDICTION_DRAWS, self.seed)
-        return (self.utility.values(theta, block)[..., None] + errors[block.alts]).max(axis=0).mean(axis=1) / -theta[price]
+        return (self.utility.values(theta, block)[..., None] + errors[block.alts]).max(axis=0).mean(axis=1) / -theta[
+            price
+        ]
 
 
 def _with_copy(factor: Array, original: int) -> Array:

@@ -55,11 +55,15 @@ class Tastes:
     @cached_property
     def own_loadings(self) -> dict[int, int]:
         """For each random weight, the position of its loading on its own draw."""
-        return {weight: self.size + self.loadings.index((weight, driver)) for driver, weight in enumerate(self.random, 1)}
+        return {
+            weight: self.size + self.loadings.index((weight, driver)) for driver, weight in enumerate(self.random, 1)
+        }
 
     def turned_positive(self, theta: Array, held: tuple[int, ...]) -> Array:
         """The same distribution with no own loading below zero, since a draw and its negative are equally likely."""
-        negative = [self.places[1][place] for place in self.own_loadings.values() if theta[place] < 0 and place not in held]
+        negative = [
+            self.places[1][place] for place in self.own_loadings.values() if theta[place] < 0 and place not in held
+        ]
         return np.where(np.isin(self.places[1], negative), -theta, theta)
 
     def drivers(self, draws: Any, personal: Any, device: str = "cpu") -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.design.block import Block
+from choicekit.kernels.products import inner
 
 
 class Utility:
@@ -37,11 +38,15 @@ class Utility:
     def values(self, weights: Array, block: Block, offset: bool = True) -> Array:
         """Utilities, as (slot, case)."""
         grid = block.rows.shape
-        utility = (weights[self.generic] @ _flat(block.generic)).reshape(grid) if len(block.generic) else np.zeros(grid)
+        utility = (
+            np.dot(weights[self.generic], _flat(block.generic)).reshape(grid) if len(block.generic) else np.zeros(grid)
+        )
         padded = np.append(weights[: self.size], 0)
         if len(block.chooser):
             own = padded[self._chooser_index][:, block.alts]
-            utility += own[..., 0].T @ block.chooser if own.shape[2] == 1 else np.einsum("cjn,cn->jn", own, block.chooser)
+            utility += (
+                own[..., 0].T @ block.chooser if own.shape[2] == 1 else np.einsum("cjn,cn->jn", own, block.chooser)
+            )
         if len(block.specific):
             utility += (padded[self._specific_index][:, block.alts] * block.specific).sum(axis=0)
         if offset and block.offset is not None:
@@ -64,7 +69,7 @@ class Utility:
     def total(self, factor: Array, block: Block) -> Array:
         """Σ over slots and cases of factor·x."""
         total = np.empty(self.size)
-        total[self.generic] = _flat(block.generic) @ factor.ravel()
+        total[self.generic] = np.dot(_flat(block.generic), factor.ravel())
         if len(block.chooser):
             total[self.chooser] = self._over_cases(factor, block.chooser, block)[1:].T.ravel()
         if len(block.specific):
@@ -77,7 +82,7 @@ class Utility:
         gram = np.zeros((self.size + 1, self.size + 1))
         generic = np.arange(self.generic.stop)[:, None]
         weighted = [(generic, block.generic * factor)]
-        gram[self.generic, self.generic] = _flat(weighted[0][1]) @ _flat(block.generic).T
+        gram[self.generic, self.generic] = inner(_flat(weighted[0][1]), _flat(block.generic))
         if len(block.specific):
             weighted.append((self._specific_index, block.specific * factor))
             for index, values in weighted:
@@ -117,11 +122,12 @@ class Utility:
     def _over_cases(self, values: Array, variables: Array | None, block: Block) -> Array:
         """Σ over cases of (..., slot, case) times each variable, or times 1, as (..., alternative, variable)."""
         cases = values.shape[-1]
-        right = np.ones((cases, 1)) if variables is None else variables.T
+        right = np.ones((1, cases)) if variables is None else variables
         if block.alts.shape[1] > 1 or cases == 1:
-            return self._by_alternative(values, block) @ right
-        sums = np.zeros((*values.shape[:-2], self.alternatives, right.shape[1]))
-        sums[..., block.alts[:, 0], :] = (values.reshape(-1, cases) @ right).reshape(*values.shape[:-1], right.shape[1])
+            return inner(self._by_alternative(values, block), right)
+        sums = np.zeros((*values.shape[:-2], self.alternatives, len(right)))
+        by_slot = inner(values, right) if values.ndim == 2 else inner(values.swapaxes(0, 1), right).swapaxes(0, 1)
+        sums[..., block.alts[:, 0], :] = by_slot
         return sums
 
 

@@ -39,11 +39,15 @@ class Change(Estimate):
         """(point, loser, gainer). In each case, what is lost is shared among the gainers in proportion to their gains."""
         labels, data = list(self.estimate.index), self._states[0].data
         if data.nobs * len(labels) > MOST_CELLS or len(labels) > 1000:
-            raise ChoiceKitError(f"The source of volume is limited to 1,000 alternatives and {MOST_CELLS:,.0f} cells; this needs {data.nobs * len(labels):,}.")
+            raise ChoiceKitError(
+                f"The source of volume is limited to 1,000 alternatives and {MOST_CELLS:,.0f} cells; this needs {data.nobs * len(labels):,}."
+            )
         mass, flows = data.case_mass() / self._states[0].mass, []
         places = [np.array(positions(state.data.alternatives, labels)) for state in self._states]
         for point in range(len(self._states[0].thetas)):
-            before, after = (state.probabilities(point, at, len(labels)) for state, at in zip(self._states, places, strict=True))
+            before, after = (
+                state.probabilities(point, at, len(labels)) for state, at in zip(self._states, places, strict=True)
+            )
             gains, losses = np.maximum(after - before, 0), np.maximum(before - after, 0)
             flows.append((losses * (mass / np.maximum(gains.sum(axis=1), 1e-300))[:, None]).T @ gains)
         return np.array(flows)
@@ -55,7 +59,9 @@ class Change(Estimate):
         losers, gainers = (flows[0].sum(axis=axis) > 1e-9 for axis in (1, 0))
         index, columns = labels[losers].rename("from"), labels[gainers].rename("to")
         title = "Source of volume, in share points"
-        return Estimate.shaped(bounded(flows[:, losers][:, :, gainers]), index, columns, title, kind="points", chart="heat")
+        return Estimate.shaped(
+            bounded(flows[:, losers][:, :, gainers]), index, columns, title, kind="points", chart="heat"
+        )
 
     @property
     def cannibalisation(self) -> Estimate | None:
@@ -71,7 +77,9 @@ class Change(Estimate):
             parts.append(gains[:, labels.isin(own)].sum(axis=1) / gains.sum(axis=1))
             sources |= dict.fromkeys(own)
         note = f"The part of the launch that is taken from {listing(sources, quote=False)}. Name the owner's products with own=."
-        return Estimate.shaped(bounded(np.transpose(parts)), launched, None, "Cannibalisation", notes=(note,), kind="percent")
+        return Estimate.shaped(
+            bounded(np.transpose(parts)), launched, None, "Cannibalisation", notes=(note,), kind="percent"
+        )
 
     @cached_property
     def _surplus(self) -> Estimate | str:
@@ -87,7 +95,9 @@ class Change(Estimate):
         if (model.weights().function(before.thetas[0])[place] >= 0).any():
             return f"utility does not fall with '{self._price}' for everyone"
         change = (after.surplus(place) - before.surplus(place))[:, None]
-        return Estimate.shaped(bounded(change), ["per choice"], None, f"Change in consumer surplus, in units of {self._price}")
+        return Estimate.shaped(
+            bounded(change), ["per choice"], None, f"Change in consumer surplus, in units of {self._price}"
+        )
 
     @property
     def surplus(self) -> Estimate | None:
@@ -104,16 +114,28 @@ class Change(Estimate):
             sections += flows.sections() if flows.estimate.size and min(flows.estimate.shape) > 1 else []
             sections += launch.sections() if (launch := self.cannibalisation) else []
         if isinstance(self._surplus, str):
-            return [*sections, Text(f"No consumer surplus is given: {self._surplus}.")] if self._states[0].data.alt else sections
+            return (
+                [*sections, Text(f"No consumer surplus is given: {self._surplus}.")]
+                if self._states[0].data.alt
+                else sections
+            )
         return sections + self._surplus.sections()
 
 
 def change_between(before: State, after: State, title: str, price: str | None, own: Any) -> Change:
     if not np.array_equal(before.thetas, after.thetas) or before.model.names != after.model.names:
         raise ChoiceKitError("versus compares two scenarios of one fit, and these markets come from different fits.")
-    if not before.data.case_labels.equals(after.data.case_labels) or not np.allclose(before.data.case_mass(), after.data.case_mass()):
+    if not before.data.case_labels.equals(after.data.case_labels) or not np.allclose(
+        before.data.case_mass(), after.data.case_mass()
+    ):
         raise ChoiceKitError("versus compares two scenarios on the same cases, and these markets have different cases.")
-    new = [label for label, at in zip(after.data.alternatives, positions(after.data.alternatives, before.data.alternatives), strict=True) if at < 0]
+    new = [
+        label
+        for label, at in zip(
+            after.data.alternatives, positions(after.data.alternatives, before.data.alternatives), strict=True
+        )
+        if at < 0
+    ]
     labels = pd.Index([*before.data.alternatives, *new])
     shares = np.zeros((2, len(before.thetas), len(labels)))
     for side, state in enumerate((before, after)):

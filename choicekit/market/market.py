@@ -76,9 +76,13 @@ class Market(Displayable):
         else:
             codes, labels = data.groups(by, "segment")
             if len(labels) * len(data.alternatives) > 200_000:
-                raise ChoiceKitError(f"'{by}' has {len(labels):,} segments, and the limit is 200,000 shares in all. Group them.")
+                raise ChoiceKitError(
+                    f"'{by}' has {len(labels):,} segments, and the limit is 200,000 shares in all. Group them."
+                )
             values, columns = self._state.shares(codes).mT, labels.rename(by)
-        return Estimate.shaped(bounded_shares(values), data.alternatives, columns, title, notes=self._notes, kind="percent", chart="bars")
+        return Estimate.shaped(
+            bounded_shares(values), data.alternatives, columns, title, notes=self._notes, kind="percent", chart="bars"
+        )
 
     def elasticities(self, column: str, of: Any = None) -> Estimate:
         """Own and cross elasticities of the market shares.
@@ -120,11 +124,19 @@ class Market(Displayable):
         if not isinstance(changes, Mapping | pd.Series):
             return [(np.ones(len(data.table), bool), changes, "")]
         if not isinstance(data, ChoiceData) or responses.describes_chooser(self._state, name):
-            raise ChoiceKitError(f"'{name}' describes the chooser, so it takes one value for everyone, not one by alternative.")
+            raise ChoiceKitError(
+                f"'{name}' describes the chooser, so it takes one value for everyone, not one by alternative."
+            )
         labels = [find(label, data.alternatives, "alternative") for label in changes.keys()]  # noqa: SIM118 - a Series too
-        if matches(self._state.model.design.variables.outside, labels) and self._state.model.design.variables.outside is not None:
+        if (
+            matches(self._state.model.design.variables.outside, labels)
+            and self._state.model.design.variables.outside is not None
+        ):
             raise ChoiceKitError("The outside option has no attributes to change. Use calibrate to move its share.")
-        return [(data.rows_of(label), value, f" of {label}") for label, (_, value) in zip(labels, changes.items(), strict=True)]
+        return [
+            (data.rows_of(label), value, f" of {label}")
+            for label, (_, value) in zip(labels, changes.items(), strict=True)
+        ]
 
     def scale(self, column: str, factors: float | Mapping[Any, float]) -> Self:
         """Multiply a column.
@@ -168,7 +180,9 @@ class Market(Displayable):
     def _with_values(state: State, name: Any, changes: list[tuple[Array, Any]]) -> State:
         columns = state.model.design.variables.columns()
         numeric = columns[find(name, list(columns))]
-        values = state.data.numbers(name).astype(float) if numeric else state.data.column(name).to_numpy(object, copy=True)
+        values = (
+            state.data.numbers(name).astype(float) if numeric else state.data.column(name).to_numpy(object, copy=True)
+        )
         for rows, value in changes:
             values[rows] = _number(value, name) if numeric else value
         state = state.with_column(name, values)
@@ -256,7 +270,9 @@ class Market(Displayable):
         -------
         Market
         """
-        return self._then(calibrated(self._state, {label: _number(share, "shares") for label, share in shares.items()}), "calibrate")
+        return self._then(
+            calibrated(self._state, {label: _number(share, "shares") for label, share in shares.items()}), "calibrate"
+        )
 
     def versus(self, before: "Market", price: str | None = None, own: Any = None) -> Change:
         """Compare this scenario with another on the same cases.
@@ -281,7 +297,9 @@ class Market(Displayable):
         title += f", against: {'; '.join(before._steps)}" * (len(before._steps) > shared)
         return change_between(before._state, self._state, title, price, own)
 
-    def best_price(self, alternatives: Any, cost: Any = 0.0, price: str = "price", bounds: Any = None) -> pricing.Pricing:
+    def best_price(
+        self, alternatives: Any, cost: Any = 0.0, price: str = "price", bounds: Any = None
+    ) -> pricing.Pricing:
         """The most profitable price for a brand, or for several brands with one owner.
 
         Parameters

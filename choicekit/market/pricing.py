@@ -91,17 +91,31 @@ def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) ->
 
     data, name = state.data, model_column(state, price)
     if not isinstance(data, ChoiceData) or describes_chooser(state, name):
-        raise ChoiceKitError(f"best_price needs a price that belongs to each alternative, and '{name}' describes the chooser.")
+        raise ChoiceKitError(
+            f"best_price needs a price that belongs to each alternative, and '{name}' describes the chooser."
+        )
     if not state.model.design.variables.columns()[find(name, list(state.model.design.variables.columns()))]:
-        raise ChoiceKitError(f"'{name}' is a category in this model, so only its levels can be tried: use set and versus.")
-    brands = list(dict.fromkeys(find(brand, data.alternatives, "alternative") for brand in np.atleast_1d(np.array(brands, object))))
+        raise ChoiceKitError(
+            f"'{name}' is a category in this model, so only its levels can be tried: use set and versus."
+        )
+    brands = list(
+        dict.fromkeys(
+            find(brand, data.alternatives, "alternative") for brand in np.atleast_1d(np.array(brands, object))
+        )
+    )
     places, observed = [data.alternatives.index(brand) for brand in brands], data.numbers(name).astype(float)
     rows = [data.rows_of(brand) & (True if data.sets.offered is None else data.sets.offered) for brand in brands]
     costs = np.array(_by_brand(cost, brands, "cost"), float)
-    ranges = [np.percentile(observed[each], [1, 99]) for each in rows] if bounds is None else _by_brand(bounds, brands, "bounds")
+    ranges = (
+        [np.percentile(observed[each], [1, 99]) for each in rows]
+        if bounds is None
+        else _by_brand(bounds, brands, "bounds")
+    )
     low, high = np.array(ranges, float).T
     if not (low < high).all() or not np.isfinite([low, high, costs]).all():
-        raise ChoiceKitError(f"There is no range of prices to search for {listing(np.array(brands, object)[~(low < high)]) or 'these costs'}. Give bounds=(lowest, highest).")
+        raise ChoiceKitError(
+            f"There is no range of prices to search for {listing(np.array(brands, object)[~(low < high)]) or 'these costs'}. Give bounds=(lowest, highest)."
+        )
 
     def outcomes(prices: Array, points: slice = slice(1)) -> tuple[Array, Array, Array]:
         """Each brand's share, and the owner's revenue and profit, at each point."""
@@ -116,20 +130,37 @@ def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) ->
     for along in unit:
         position = max((position + along * (value - position) for value in grid), key=lambda trial: profit(trial)[0])
     scale = abs(profit(position)[0]) or 1
-    position = minimize(lambda trial: -profit(trial)[0] / scale, position, bounds=[(0, 1)] * len(brands), options={"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}).x
+    position = minimize(
+        lambda trial: -profit(trial)[0] / scale,
+        position,
+        bounds=[(0, 1)] * len(brands),
+        options={"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7},
+    ).x
     inner, prices = (position > 1e-6) & (position < 1 - 1e-6), low + position * (high - low)
 
     def slopes(position: Array, points: slice) -> Array:
-        return np.transpose([profit(position + step, points) - profit(position - step, points) for step in 1e-3 * unit[inner]])
+        return np.transpose(
+            [profit(position + step, points) - profit(position - step, points) for step in 1e-3 * unit[inner]]
+        )
 
     # The peak moves with the parameters so as to keep the slope at zero.
     moved = np.tile(prices, (len(state.thetas), 1))
     if inner.any():
-        curvature = np.array([slopes(position + step, slice(1))[0] - slopes(position - step, slice(1))[0] for step in 1e-3 * unit[inner]]) / 2e-3
+        curvature = (
+            np.array(
+                [
+                    slopes(position + step, slice(1))[0] - slopes(position - step, slice(1))[0]
+                    for step in 1e-3 * unit[inner]
+                ]
+            )
+            / 2e-3
+        )
         tilts = slopes(position, slice(None))
         moved[:, inner] -= (tilts - tilts[0]) @ np.linalg.pinv(curvature) * (high - low)[inner]
     best, lower, upper = bounded(moved)
-    best, lower, upper = (pd.Series(values, brands) for values in (best, np.where(inner, lower, np.nan), np.where(inner, upper, np.nan)))
+    best, lower, upper = (
+        pd.Series(values, brands) for values in (best, np.where(inner, lower, np.nan), np.where(inner, upper, np.nan))
+    )
 
     trials = [(at, low[at] + value * (high - low)[at]) for at in range(len(brands)) for value in grid]
     along = [outcomes(np.where(unit[at], value, prices), slice(None)) for at, value in trials]
@@ -144,7 +175,9 @@ def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) ->
     margins = state.totals(np.select(rows, [observed - each for each in costs], 0))
     peak = bounded(np.transpose([shares.sum(axis=1), revenue, earned, margins, earned - margins]))
     labels = ["share", "revenue per choice", "profit per choice", "profit at observed prices", "gain in profit"]
-    searched = "; ".join(f"{brand} from {cell(one)} to {cell(other)}" for brand, one, other in zip(brands, low, high, strict=True))
+    searched = "; ".join(
+        f"{brand} from {cell(one)} to {cell(other)}" for brand, one, other in zip(brands, low, high, strict=True)
+    )
     notes = (
         f"Searched {searched}{', the 1st to 99th percentiles of observed prices' * (bounds is None)}.",
         "One price is set in every case, rivals do not react, and prices are taken as exogenous.",
@@ -154,7 +187,9 @@ def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) ->
         for brand, at, is_inner in zip(brands, position > 0.5, inner, strict=True) if not is_inner
     ]  # fmt: skip
     if state.model.design.variables.outside is None:
-        alerts.append("The model has no outside option, so nobody can stop buying. That overstates what a higher price earns.")
+        alerts.append(
+            "The model has no outside option, so nobody can stop buying. That overstates what a higher price earns."
+        )
     return Pricing(
         best, lower, upper, f"Best {name}", notes,
         demand=curve(bounded_shares(np.transpose([each[0][:, at] for each, (at, _) in zip(along, trials, strict=True)])), "Demand for", "market share", "percent"),

@@ -22,7 +22,9 @@ MOST_WORK = 5e10
 
 def model_column(state: State, column: str) -> Any:
     """The data's name for a column that the model reads. Changing any other would silently do nothing."""
-    name = state.data.column_name(find(column, list(state.model.design.variables.columns()), "variable in the model called"))
+    name = state.data.column_name(
+        find(column, list(state.model.design.variables.columns()), "variable in the model called")
+    )
     if name == state.data.alt:
         raise ChoiceKitError(f"'{name}' names the alternatives. To change those, use add or remove.")
     return name
@@ -38,13 +40,25 @@ def describes_chooser(state: State, name: Any) -> bool:
 
 
 def _table(
-    state: State, name: Any, of: Any, response: Callable[[State, Any], Callable[[Array], Array]], exact: Any, title: str, **display: Any
+    state: State,
+    name: Any,
+    of: Any,
+    response: Callable[[State, Any], Callable[[Array], Array]],
+    exact: Any,
+    title: str,
+    **display: Any,
 ) -> Estimate:
     """One column of responses for each alternative whose value changes, or one in all for a chooser variable."""
     data, notes = state.data, list(display.pop("notes", ()))
     whole_case = describes_chooser(state, name)
     inside = [label for label in data.alternatives if text(label) != text(state.model.design.variables.outside)]
-    changed = [None] if whole_case else inside if of is None else [find(each, inside, "alternative") for each in np.atleast_1d(np.array(of, object))]
+    changed = (
+        [None]
+        if whole_case
+        else inside
+        if of is None
+        else [find(each, inside, "alternative") for each in np.atleast_1d(np.array(of, object))]
+    )
 
     def columns(state: State, answer: Any) -> Array:
         respond = answer(state, name)
@@ -53,7 +67,10 @@ def _table(
 
     per_case = len(data.table) / data.nobs * state.model.kernel.prediction_cost * (len(changed) + 1)
     cases = max(int(_WORK_FOR_INTERVALS / (per_case * len(state.thetas))), _FEWEST_CASES)
-    if per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.thetas)) > MOST_WORK or len(changed) * len(data.alternatives) > 1e7:
+    if (
+        per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.thetas)) > MOST_WORK
+        or len(changed) * len(data.alternatives) > 1e7
+    ):
         raise ChoiceKitError(
             f"A table of {len(data.alternatives):,} by {len(changed):,} alternatives with intervals is too much work for this "
             "model. Name the alternatives whose value changes with of=[...], or use fewer cases: Market(fit, data)."
@@ -61,13 +78,19 @@ def _table(
     if cases < data.nobs / 2:
         notes.append(f"The intervals' widths come from a sample of about {cases:,} cases.")
     values = columns(state.at(slice(1)), exact)[0]
-    margin = Z * errors(columns(state.sampled(cases) if cases < data.nobs / 2 else state, response)) if len(state.thetas) > 1 else np.nan
+    margin = (
+        Z * errors(columns(state.sampled(cases) if cases < data.nobs / 2 else state, response))
+        if len(state.thetas) > 1
+        else np.nan
+    )
     index = pd.Index(data.alternatives, name="share of")
     heads = None if whole_case else pd.Index(changed, name=f"{name} of")
     if not whole_case:
         notes.insert(0, f"The row is the share that responds, and the column is the alternative whose {name} changes.")
     chart = "bars" if whole_case else "heat"
-    return Estimate.shaped((values, values - margin, values + margin), index, heads, title, notes=tuple(notes), chart=chart, **display)
+    return Estimate.shaped(
+        (values, values - margin, values + margin), index, heads, title, notes=tuple(notes), chart=chart, **display
+    )
 
 
 def _slope(relative: bool, central: bool) -> Any:
@@ -90,20 +113,37 @@ def _slope(relative: bool, central: bool) -> Any:
 
 def _lift(state: State, name: Any) -> Callable[[Array], Array]:
     values = state.data.numbers(name)
-    return lambda rows: state.with_column(name, np.where(rows, 1, values)).shares() - state.with_column(name, np.where(rows, 0, values)).shares()
+    return lambda rows: (
+        state.with_column(name, np.where(rows, 1, values)).shares()
+        - state.with_column(name, np.where(rows, 0, values)).shares()
+    )
 
 
 def _levels(state: State, name: Any) -> list[str] | None:
     variables = state.model.design.variables
-    return next((levels for code, levels in variables.levels.items() if matches(name, variables.expressions[code].columns)), None)
+    return next(
+        (levels for code, levels in variables.levels.items() if matches(name, variables.expressions[code].columns)),
+        None,
+    )
 
 
 def elasticities(state: State, column: str, of: Any) -> Estimate:
     name = model_column(state, column)
     if _levels(state, name) is not None:
-        raise ChoiceKitError(f"'{name}' is a category in this model, so it has no elasticity. Use marginal_effects, or set and versus.")
+        raise ChoiceKitError(
+            f"'{name}' is a category in this model, so it has no elasticity. Use marginal_effects, or set and versus."
+        )
     note = f"The percentage change in a market share for a 1% rise in {name} in every case."
-    return _table(state, name, of, _slope(True, False), _slope(True, True), f"Elasticities to {name}", notes=[note], kind="thousandths")
+    return _table(
+        state,
+        name,
+        of,
+        _slope(True, False),
+        _slope(True, True),
+        f"Elasticities to {name}",
+        notes=[note],
+        kind="thousandths",
+    )
 
 
 def marginal_effects(state: State, column: str, of: Any) -> Estimate:
@@ -111,12 +151,18 @@ def marginal_effects(state: State, column: str, of: Any) -> Estimate:
     levels = _levels(state, name)
     if levels is not None and levels != ["0", "1"]:
         if not describes_chooser(state, name):
-            raise ChoiceKitError(f"'{name}' is a category. Compare two of its levels with market.set('{name}', ...) and versus.")
+            raise ChoiceKitError(
+                f"'{name}' is a category. Compare two of its levels with market.set('{name}', ...) and versus."
+            )
         shares = np.stack([state.with_column(name, level).shares() for level in levels], axis=-1)
         title = f"Change in share against {name} = {levels[0]}, in points"
-        return Estimate.shaped(bounded(shares[..., 1:] - shares[..., :1]), state.data.alternatives, levels[1:], title, kind="points")
+        return Estimate.shaped(
+            bounded(shares[..., 1:] - shares[..., :1]), state.data.alternatives, levels[1:], title, kind="points"
+        )
     if np.isin(state.data.numbers(name)[slice(None) if offered is None else offered], [0, 1]).all():
         note = f"The market share with {name} at 1 in every case, less that with it at 0."
         return _table(state, name, of, _lift, _lift, f"Share lift of {name}, in points", notes=[note], kind="points")
     note = f"The change in a market share, as a fraction, for one more unit of {name} in every case."
-    return _table(state, name, of, _slope(False, False), _slope(False, True), f"Average marginal effects of {name}", notes=[note])
+    return _table(
+        state, name, of, _slope(False, False), _slope(False, True), f"Average marginal effects of {name}", notes=[note]
+    )

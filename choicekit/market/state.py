@@ -86,7 +86,9 @@ class State:
             each = self._each_point(placed, self.model.kernel.probabilities)
             if places.shape[1] == 1:
                 return np.array([np.bincount(places[:, 0], shares @ block.weight, size * count) for shares in each])
-            return np.array([np.bincount(places.ravel(), (shares * block.weight).ravel(), size * count) for shares in each])
+            return np.array(
+                [np.bincount(places.ravel(), (shares * block.weight).ravel(), size * count) for shares in each]
+            )
 
         sums = self.blocks.sum(totals).reshape(len(self.thetas), count, size)
         with np.errstate(invalid="ignore"):
@@ -99,7 +101,9 @@ class State:
 
         def fill(placed: Placed) -> None:
             block, alts = placed
-            table[block.cases, np.where(block.present, columns[alts], -1)] = next(state._each_point(placed, self.model.kernel.probabilities))
+            table[block.cases, np.where(block.present, columns[alts], -1)] = next(
+                state._each_point(placed, self.model.kernel.probabilities)
+            )
 
         self.blocks.map(fill)
         return table[:, :-1]
@@ -109,7 +113,9 @@ class State:
 
         def total(placed: Placed) -> Array:
             weighted = by_row[placed[0].rows] * placed[0].weight
-            return np.array([np.vdot(shares, weighted) for shares in self._each_point(placed, self.model.kernel.probabilities)])
+            return np.array(
+                [np.vdot(shares, weighted) for shares in self._each_point(placed, self.model.kernel.probabilities)]
+            )
 
         return self.blocks.sum(total) / self.mass
 
@@ -134,7 +140,9 @@ class State:
         chance = cases * mass / mass.sum()
         if isinstance(data, ChoiceData):
             alts = data.sets.alts.codes[data.sets.rows]
-            chance = np.maximum(chance, np.maximum.reduceat((cases / 10 / np.bincount(alts))[alts], data.sets.starts[:-1]))
+            chance = np.maximum(
+                chance, np.maximum.reduceat((cases / 10 / np.bincount(alts))[alts], data.sets.starts[:-1])
+            )
         chance = np.minimum(chance, 1)
         kept = np.random.default_rng(0).random(data.nobs) < chance
         weights = mass / np.where(kept, chance, 1)

@@ -50,14 +50,20 @@ class AttractionModel(Model):
     def __init__(
         self, formula: str, data: ChoiceData, missing: str = "raise", *, cross: Sequence[str] = (), base: Any = None
     ) -> None:
-        super().__init__(formula, data, missing, cross=[cross] if isinstance(cross, str) else list(cross or ()), base=base)
+        super().__init__(
+            formula, data, missing, cross=[cross] if isinstance(cross, str) else list(cross or ()), base=base
+        )
 
     def _source(self, formula: Formula, data: Any) -> Cases:
         data = super()._source(formula, data)
         if data.choice is not None:
-            raise ChoiceKitError("AttractionModel needs units sold, named with count=. For single choices, use MultinomialLogit.")
+            raise ChoiceKitError(
+                "AttractionModel needs units sold, named with count=. For single choices, use MultinomialLogit."
+            )
         if data.weight is not None:
-            raise ChoiceKitError("AttractionModel counts every case equally and takes no weight=. MultinomialLogit does.")
+            raise ChoiceKitError(
+                "AttractionModel counts every case equally and takes no weight=. MultinomialLogit does."
+            )
         if data.count is not None:
             data.parts.collect(_refuse_zero_sales)
         return data
@@ -69,7 +75,10 @@ class AttractionModel(Model):
     def _parts(self, formula: Formula) -> list[Part]:
         """A variable's cross effects include its own effect, so it leaves the first and third parts."""
         crossed = [(single_expression(name),) for name in self.options["cross"]]
-        return [replace(part, terms=[term for term in part.terms if term not in crossed]) for part in super()._parts(formula)]
+        return [
+            replace(part, terms=[term for term in part.terms if term not in crossed])
+            for part in super()._parts(formula)
+        ]
 
     def _configure(self) -> None:
         self.names, self.kernel = self.weight_names, Attraction(self._utility())
@@ -87,7 +96,9 @@ class AttractionModel(Model):
         theta, search = problem.begin(np.zeros(len(self.names)))
         likelihood, free = Likelihood(self.kernel, problem.blocks), np.setdiff1d(np.arange(len(theta)), search.held)
         if (spare := self._observations() - len(free)) < 1:
-            raise ChoiceKitError(f"{self._observations():,} independent shares are too few for {len(free):,} parameters. Use a smaller model.")
+            raise ChoiceKitError(
+                f"{self._observations():,} independent shares are too few for {len(free):,} parameters. Use a smaller model."
+            )
         try:
             identified(likelihood, search)
         except NoEstimate as fault:
@@ -102,19 +113,25 @@ class AttractionModel(Model):
     def measures(self, theta: Array, llf: float) -> dict[str, float]:
         blocks, size = self.blocks("Measuring the fit"), len(self.design.alternatives)
         constants = Attraction(Utility((0, 1, 0), np.arange(size)))
-        total, gradient, information = blocks.sum(lambda block: constants.evaluate(np.zeros(size - 1), _constants_only(block), None, 2))
+        total, gradient, information = blocks.sum(
+            lambda block: constants.evaluate(np.zeros(size - 1), _constants_only(block), None, 2)
+        )
         keep = independent_columns(information)
         null = total + gradient[keep] @ np.linalg.solve(information[keep][:, keep], gradient[keep]) / 2
         return {"llnull": self._gaussian(null), "r2": 1 - Likelihood(self.kernel, blocks)(theta, 0).value / total}
 
     def log_odds(self) -> View:
-        return self.weights()._replace(note="exp(β): the factor by which one more unit multiplies a ratio of two brands' shares.")
+        return self.weights()._replace(
+            note="exp(β): the factor by which one more unit multiplies a ratio of two brands' shares."
+        )
 
     def without_surplus(self, price: int) -> str:
         return "an attraction model describes shares, not utility"
 
     def comments(self, fit: Fit) -> list[Section]:
-        notes = ["Estimated by least squares on log-centred shares. Its likelihood cannot be compared with a choice model's."]
+        notes = [
+            "Estimated by least squares on log-centred shares. Its likelihood cannot be compared with a choice model's."
+        ]
         if crossed := [label(single_expression(name)) for name in self.options["cross"]]:
             notes.append(
                 f"{listing(crossed)} has cross effects, which include its own effect: '{crossed[0]}[a]:b' is the effect of "
@@ -133,4 +150,6 @@ def _free_rows(block: Block) -> int:
 
 
 def _constants_only(block: Block) -> Block:
-    return replace(block, generic=block.generic[:0], chooser=np.ones((1, len(block.cases))), specific=block.specific[:0])
+    return replace(
+        block, generic=block.generic[:0], chooser=np.ones((1, len(block.cases))), specific=block.specific[:0]
+    )

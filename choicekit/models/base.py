@@ -64,21 +64,34 @@ class Model(ABC):
         self._given: Cases | None = self._source(parsed, data)
         set_terms, parts = self._set_terms(len(self._given.alternatives)), self._parts(parsed)
         codes = [code for part in parts for term in part.terms for code in term]
-        variables = Variables.survey(list(dict.fromkeys(codes + (set_terms.expressions if set_terms else []))), self._given)
+        variables = Variables.survey(
+            list(dict.fromkeys(codes + (set_terms.expressions if set_terms else []))), self._given
+        )
         self._used = used = complete_cases(variables, self._given, missing)[0]
         if used.has_choices:
             used.require_choices()
         if len(used.alternatives) < 2:
             raise ChoiceKitError(f"The data have only {listing(used.alternatives)} to choose, and a model needs two.")
-        base = used.alternatives[0] if options["base"] is None else find(options["base"], used.alternatives, "alternative")
+        base = (
+            used.alternatives[0] if options["base"] is None else find(options["base"], used.alternatives, "alternative")
+        )
         alternatives = [base, *(label for label in used.alternatives if label != base)]
         self.design = Design.freeze(parts, variables.learn(used), alternatives, set_terms)
-        members = None if used.panel is None else used.parts.sum(lambda part: len(part.members.labels) if part.members else 0)
-        roles = {role: getattr(used, role, None) for role in ("case", "alt", "choice", "panel", "weight", "available", "count")}
-        self.sample = Sample(used.nobs, members, self._given.nobs - used.nobs, used.alternatives, roles, list(used.remarks))
+        members = (
+            None if used.panel is None else used.parts.sum(lambda part: len(part.members.labels) if part.members else 0)
+        )
+        roles = {
+            role: getattr(used, role, None)
+            for role in ("case", "alt", "choice", "panel", "weight", "available", "count")
+        }
+        self.sample = Sample(
+            used.nobs, members, self._given.nobs - used.nobs, used.alternatives, roles, list(used.remarks)
+        )
         self._configure()
         if len(set(self.names)) < len(self.names):
-            raise ChoiceKitError(f"Two parameters would be called '{Counter(self.names).most_common(1)[0][0]}'. Rename the column.")
+            raise ChoiceKitError(
+                f"Two parameters would be called '{Counter(self.names).most_common(1)[0][0]}'. Rename the column."
+            )
         self.design = centred(self.design, used, self._centrable())
         self._blocks: Blocks[Block] | None = Blocks.build(used, self.design, self.layout)
 
@@ -92,13 +105,20 @@ class Model(ABC):
         return model
 
     def to_json(self) -> dict[str, Any]:
-        described = {"class": type(self).__name__, "formula": self.formula, "missing": self.missing, "options": self.options}
+        described = {
+            "class": type(self).__name__,
+            "formula": self.formula,
+            "missing": self.missing,
+            "options": self.options,
+        }
         return described | {"sample": asdict(self.sample), "design": self.design.to_json()}
 
     def on(self, data: Cases, **options: Any) -> Self:
         """The same specification, built afresh on other data."""
         model = type(self).__new__(type(self))
-        Model.__init__(model, self.formula, data, self.missing, **self.options | {"base": self.design.alternatives[0]} | options)
+        Model.__init__(
+            model, self.formula, data, self.missing, **self.options | {"base": self.design.alternatives[0]} | options
+        )
         return model
 
     def __repr__(self) -> str:
@@ -121,16 +141,22 @@ class Model(ABC):
             )
         outcome = data.choice if data.count is None else data.count
         if formula.outcome is not None and outcome is not None and not matches(formula.outcome, [outcome]):
-            raise ChoiceKitError(f"The formula's left side is '{formula.outcome}', but the data's choice column is '{outcome}'.")
+            raise ChoiceKitError(
+                f"The formula's left side is '{formula.outcome}', but the data's choice column is '{outcome}'."
+            )
         return data
 
     def _parts(self, formula: Formula) -> list[Part]:
         """The generic, chooser, per-alternative and personal terms."""
         parts = formula.parts
         if len(parts) > 3:
-            raise ChoiceKitError(f"'{formula.text}' has {len(parts)} parts; the most is 'generic | chooser | per-alternative'.")
+            raise ChoiceKitError(
+                f"'{formula.text}' has {len(parts)} parts; the most is 'generic | chooser | per-alternative'."
+            )
         if len(parts) == 1 and not parts[0].intercept:
-            raise ChoiceKitError("The constants belong to the formula's second part. To leave them out, end it with '| 0'.")
+            raise ChoiceKitError(
+                "The constants belong to the formula's second part. To leave them out, end it with '| 0'."
+            )
         return parts + [Part([], intercept=True)] * (4 - len(parts))
 
     def _set_terms(self, alternatives: int) -> SetTerms | None:

@@ -43,7 +43,9 @@ class ContextLogit(MultinomialLogit):
 
     def _set_terms(self, alternatives: int) -> SetTerms:
         attributes = self.options["attributes"].items()
-        return ContextTerms({single_expression(name): 1.0 if better == "higher" else -1.0 for name, better in attributes})
+        return ContextTerms(
+            {single_expression(name): 1.0 if better == "higher" else -1.0 for name, better in attributes}
+        )
 
     def log_odds(self) -> View:
         note = "exp(β): the factor by which one more unit multiplies the odds, with the context terms held as they are."
@@ -53,5 +55,7 @@ class ContextLogit(MultinomialLogit):
         return "utility that depends on the choice set is no measure of welfare"
 
     def comments(self, fit: Fit) -> list[Section]:
-        compared = listing((f"{name} ({better} is better)" for name, better in self.options["attributes"].items()), quote=False)
+        compared = listing(
+            (f"{name} ({better} is better)" for name, better in self.options["attributes"].items()), quote=False
+        )
         return [Text(f"The context terms compare {compared}, each in its standard deviations.")]

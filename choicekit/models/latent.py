@@ -22,7 +22,7 @@ from choicekit.errors import ChoiceKitError, ChoiceKitWarning, check_count, list
 from choicekit.estimation.covariance import square_root
 from choicekit.estimation.identification import collinear_set, weakest_direction
 from choicekit.estimation.likelihood import Likelihood
-from choicekit.estimation.optimiser import Optimum, Search, invert, maximise
+from choicekit.estimation.optimiser import Search, invert, maximise
 from choicekit.estimation.progress import set_stage
 from choicekit.kernels.latent import LatentClass
 from choicekit.kernels.logit import Logit
@@ -63,7 +63,11 @@ class LatentClassFit(MixtureFit):
         """The classes side by side: each one's share of people, and its weights."""
         self.require_converged("segments")
         model, weights = self.model, self.model.weights()
-        view = View(lambda theta: np.vstack([self._sizes(theta), weights.function(theta)]), ["share of people", *weights.index], model.class_names)
+        view = View(
+            lambda theta: np.vstack([self._sizes(theta), weights.function(theta)]),
+            ["share of people", *weights.index],
+            model.class_names,
+        )
         return self.derive(view, "Segments")
 
     def _sizes(self, theta: Array) -> Array:
@@ -72,7 +76,9 @@ class LatentClassFit(MixtureFit):
             return model.sizes(theta)
         # Sizes that depend on chooser variables are linearised when the model is fitted, so a saved fit has them too.
         details = self.estimation.details
-        return np.array(details["sizes"]) + np.array(details["size_slopes"]) @ (theta - self.theta)[model.weight_count :]
+        return (
+            np.array(details["sizes"]) + np.array(details["size_slopes"]) @ (theta - self.theta)[model.weight_count :]
+        )
 
 
 class LatentClassLogit(Model):
@@ -116,7 +122,10 @@ class LatentClassLogit(Model):
 
     def _parts(self, formula: Formula) -> list[Part]:
         membership = self.options["membership"] if self.options["classes"] > 1 else None
-        return [*super()._parts(formula)[:3], Part(formulas.personal_terms(membership) if membership else [], intercept=True)]
+        return [
+            *super()._parts(formula)[:3],
+            Part(formulas.personal_terms(membership) if membership else [], intercept=True),
+        ]
 
     def _configure(self) -> None:
         self.class_names = [f"class{number + 1}" for number in range(self.options["classes"])]
@@ -177,7 +186,9 @@ class LatentClassLogit(Model):
         logit, free = problem.logit({})
         classes, size = self.kernel.classes, len(logit.theta)
         # Starts scatter as people's own one-step estimates do, which favours the directions in which people differ.
-        products, people = Likelihood(Logit(self.kernel.utility), problem.blocks).score_products(logit.theta, self.by_person)
+        products, people = Likelihood(Logit(self.kernel.utility), problem.blocks).score_products(
+            logit.theta, self.by_person
+        )
         if people < 2 * classes:
             raise ChoiceKitError(f"{people} people are too few for {classes} classes.")
         information = Likelihood(Logit(self.kernel.utility), problem.blocks)(logit.theta).information
@@ -191,21 +202,50 @@ class LatentClassLogit(Model):
             set_stage(f"start {start + 1} of {starts}")
             moves = generator.standard_normal((classes, scatter.shape[1])) @ scatter.T
             weights = logit.theta + generator.uniform(0.2, 0.8) * (moves - moves.mean(axis=0))
-            theta, search = problem.begin(np.append(weights, np.zeros(len(self.names) - classes * size)), use_start=not start)
+            theta, search = problem.begin(
+                np.append(weights, np.zeros(len(self.names) - classes * size)), use_start=not start
+            )
             if not (problem.start and not start):
                 theta = maximise(expected, theta, replace(search, maxiter=min(search.maxiter, 4), tolerance=1.0)).theta
             ends.append(maximise(full, theta, replace(search, maxiter=min(search.maxiter, 60), tolerance=1e-3)))
         best = max(ends, key=lambda end: end.value)
         reached = sum(end.value > best.value - 0.01 for end in ends)
-        ordered = best.theta if set(problem.fixed) - {at for weight in problem.inert for at in self.places_of(weight)} else self._by_size(best.theta)
-        optimum = maximise(full, ordered, search if search.maxiter > 60 else replace(search, maxiter=0 if best.failure else search.maxiter))
+        ordered = (
+            best.theta
+            if set(problem.fixed) - {at for weight in problem.inert for at in self.places_of(weight)}
+            else self._by_size(best.theta)
+        )
+        optimum = maximise(
+            full,
+            ordered,
+            search if search.maxiter > 60 else replace(search, maxiter=0 if best.failure else search.maxiter),
+        )
         sizes, membership = self.sizes(optimum.theta), np.eye(len(self.names))[self.weight_count :] * 1e-6
         scales = 1 / np.sqrt(np.maximum(np.abs(np.diagonal(optimum.information))[self.weight_count :] / people, 1e-12))
-        slopes = [(self.sizes(optimum.theta + move * scale) - sizes) / (1e-6 * scale) for move, scale in zip(membership, scales, strict=True)]
-        details = {"starts": starts, "starts_at_best": reached, "entropy": self._entropy(full, optimum.theta), "sizes": sizes.tolist(), "size_slopes": np.transpose(slopes).tolist()}
-        notes = [f"{reached} of {starts} starts reached this maximum (seed {self.options['seed']})." + " Raise starts= to make sure that it is the best." * (reached == 1 and classes > 1)]
+        slopes = [
+            (self.sizes(optimum.theta + move * scale) - sizes) / (1e-6 * scale)
+            for move, scale in zip(membership, scales, strict=True)
+        ]
+        details = {
+            "starts": starts,
+            "starts_at_best": reached,
+            "entropy": self._entropy(full, optimum.theta),
+            "sizes": sizes.tolist(),
+            "size_slopes": np.transpose(slopes).tolist(),
+        }
+        notes = [
+            f"{reached} of {starts} starts reached this maximum (seed {self.options['seed']})."
+            + " Raise starts= to make sure that it is the best." * (reached == 1 and classes > 1)
+        ]
         fault = self._fault(expected(optimum.theta).information, information, sizes * people, search)
-        return problem.conclude(optimum._replace(iterations=best.iterations + optimum.iterations), search, self.kernel, fault, notes=notes, details=details)
+        return problem.conclude(
+            optimum._replace(iterations=best.iterations + optimum.iterations),
+            search,
+            self.kernel,
+            fault,
+            notes=notes,
+            details=details,
+        )
 
     def _fault(self, known: Array, pooled: Array, people: Array, search: Search) -> str | None:
         """An empty class, or one whose members' choices are predicted perfectly, so that a weight has no finite value."""
@@ -224,7 +264,9 @@ class LatentClassLogit(Model):
                 )
         for place in range(self.weight_count, len(self.names)):
             if place not in search.held and abs(known[place, place]) < 1e-9:
-                return f"'{self.names[place]}' can grow without end: the membership variables predict the class perfectly."
+                return (
+                    f"'{self.names[place]}' can grow without end: the membership variables predict the class perfectly."
+                )
         return None
 
     def _entropy(self, likelihood: Likelihood, theta: Array) -> float:
@@ -254,7 +296,9 @@ class LatentClassLogit(Model):
         for classes in range(1, self.kernel.classes + 1):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ChoiceKitWarning)  # The table says which fits failed.
-                fit = self.on(self.estimation_data("compare_classes"), classes=classes).fit(**{"cov": "hessian"} | fit_options)
+                fit = self.on(self.estimation_data("compare_classes"), classes=classes).fit(
+                    **{"cov": "hessian"} | fit_options
+                )
             estimation = fit.estimated("compare_classes")[0]
             details = estimation.details
             rows[classes] = {
@@ -263,10 +307,23 @@ class LatentClassLogit(Model):
                 "problem": (estimation.failure or "").split(":")[0].split(". ")[0],
             }  # fmt: skip
         table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("classes")
-        formats = {"log-likelihood": "hundredths", "parameters": "count", "BIC": "hundredths", "entropy": "hundredths", "smallest class": "percent"}
+        formats = {
+            "log-likelihood": "hundredths",
+            "parameters": "count",
+            "BIC": "hundredths",
+            "entropy": "hundredths",
+            "smallest class": "percent",
+        }
         best = table.loc[table["problem"] == "", "BIC"].idxmin()
         verdict = f"Among the fits that converged, BIC is lowest with {best} class{'es' * int(best > 1)}."
-        return Document([Heading("How many classes?"), Table(table, formats), Text(verdict, "lead"), Text("Entropy near 1 means that people are assigned to classes with confidence.")])
+        return Document(
+            [
+                Heading("How many classes?"),
+                Table(table, formats),
+                Text(verdict, "lead"),
+                Text("Entropy near 1 means that people are assigned to classes with confidence."),
+            ]
+        )
 
     def weights(self) -> View:
         def by_class(theta: Array) -> Array:
@@ -281,8 +338,16 @@ class LatentClassLogit(Model):
         if fit.estimation is None:
             return []
         details = fit.estimation.details
-        sizes = listing((f"{name} {size:.1%}" for name, size in zip(self.class_names, details["sizes"], strict=True)), 30, quote=False)
-        entropy = f" Entropy is {details['entropy']:.2f}, where 1 is certainty about everyone's class." if self.kernel.classes > 1 else ""
+        sizes = listing(
+            (f"{name} {size:.1%}" for name, size in zip(self.class_names, details["sizes"], strict=True)),
+            30,
+            quote=False,
+        )
+        entropy = (
+            f" Entropy is {details['entropy']:.2f}, where 1 is certainty about everyone's class."
+            if self.kernel.classes > 1
+            else ""
+        )
         return [Text(f"Shares of people: {sizes}. membership is the log-odds of a class against class1.{entropy}")]
 
     def restricted_by(self, small: Model) -> str:

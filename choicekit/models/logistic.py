@@ -53,9 +53,13 @@ class LogisticRegression(MultinomialLogit):
 
     def _source(self, formula: Formula, data: Any) -> Cases:
         if formula.outcome is None or len(formula.parts) > 1:
-            raise ChoiceKitError("LogisticRegression takes a formula of one part that names the outcome: 'y ~ x1 + x2'.")
+            raise ChoiceKitError(
+                "LogisticRegression takes a formula of one part that names the outcome: 'y ~ x1 + x2'."
+            )
         if isinstance(data, ChoiceData):
-            raise ChoiceKitError("LogisticRegression takes a frame with one row per observation. For ChoiceData, use MultinomialLogit.")
+            raise ChoiceKitError(
+                "LogisticRegression takes a frame with one row per observation. For ChoiceData, use MultinomialLogit."
+            )
         if isinstance(data, Observations):
             return data
         return Observations(data, formula.outcome, self.options["panel"], self.options["weight"])
@@ -81,7 +85,9 @@ class LogisticRegression(MultinomialLogit):
         if isinstance(data, Observations):
             return data
         columns, roles = getattr(data, "column_names", getattr(data, "columns", [])), self.sample.roles
-        panel, weight = (name if name is not None and matches(name, columns) else None for name in (roles["panel"], roles["weight"]))
+        panel, weight = (
+            name if name is not None and matches(name, columns) else None for name in (roles["panel"], roles["weight"])
+        )
         return Observations(data, roles["choice"] if choices else None, panel, weight, self.sample.alternatives)
 
     def plot(self, fit: Fit, ax: Any, **options: Any) -> Any:
@@ -91,7 +97,10 @@ class LogisticRegression(MultinomialLogit):
         data = self.estimation_data("The sigmoid")
         if not isinstance(data, Observations) or len(data.alternatives) != 2:
             raise ChoiceKitError("A sigmoid needs two outcomes. For more, plot Market(fit).marginal_effects(column).")
-        outcome, numeric = self.design.alternatives[1], [name for name, is_number in self.design.variables.columns().items() if is_number]
+        outcome, numeric = (
+            self.design.alternatives[1],
+            [name for name, is_number in self.design.variables.columns().items() if is_number],
+        )
         name = options.get("x") or (numeric[0] if len(self.design.variables.columns()) == len(numeric) == 1 else None)
         some = np.unique(np.linspace(0, data.nobs - 1, 2000).astype(int))
 
@@ -101,11 +110,15 @@ class LogisticRegression(MultinomialLogit):
         if name is None:
             along = self.kernel.utility.values(fit.theta, blocks(data, np.arange(data.nobs)))[1]
             grid = np.linspace(along.min(), along.max(), 80)
-            curve = pd.DataFrame({"estimate": expit(grid), "lower": np.nan, "upper": np.nan}, pd.Index(grid, name="fitted log-odds"))
+            curve = pd.DataFrame(
+                {"estimate": expit(grid), "lower": np.nan, "upper": np.nan}, pd.Index(grid, name="fitted log-odds")
+            )
         else:
             along, sample = data.numbers(name), data.subset(np.isin(np.arange(data.nobs), some))
             grid = np.linspace(along.min(), along.max(), 60)
-            changed = [blocks(sample.with_values({sample.column_name(name): value}), np.arange(len(some))) for value in grid]
+            changed = [
+                blocks(sample.with_values({sample.column_name(name): value}), np.arange(len(some))) for value in grid
+            ]
 
             def log_odds(theta: Any) -> Any:
                 shares = np.array([self.kernel.probabilities(theta, block) @ block.weight for block in changed])
@@ -117,4 +130,6 @@ class LogisticRegression(MultinomialLogit):
         sums = table.mul(data.case_mass(), axis=0).groupby(bins, observed=True).sum()
         points = pd.Series((sums["y"] / sums["one"]).to_numpy(), sums["x"] / sums["one"])
         ylabel = f"probability that {data.choice} is {text(outcome)}"
-        return plots.curves({"fitted": curve}, "Fitted sigmoid, with observed shares", ylabel, ax, points=points, percent=True)
+        return plots.curves(
+            {"fitted": curve}, "Fitted sigmoid, with observed shares", ylabel, ax, points=points, percent=True
+        )

@@ -18,8 +18,11 @@ from choicekit.display.document import Section, Table, Text
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, check_count, check_option, listing
 from choicekit.estimation.blocks import Blocks
+from choicekit.estimation.likelihood import Likelihood
+from choicekit.estimation.optimiser import invert, scaled
 from choicekit.estimation.simulation import MOST_DRAWS, fit_simulated
 from choicekit.kernels.devices import check_device
+from choicekit.kernels.logit import Logit
 from choicekit.kernels.mixed import Mixed
 from choicekit.kernels.tastes import DISTRIBUTIONS, Tastes
 from choicekit.models import correlations
@@ -57,7 +60,9 @@ class MixedFit(MixtureFit):
         model = self.model
         place = model.design.price_weight(price)
         if place is None:
-            raise ChoiceKitError(f"The distribution needs '{price}' to have one linear weight, in the formula's first part.")
+            raise ChoiceKitError(
+                f"The distribution needs '{price}' to have one linear weight, in the formula's first part."
+            )
         others = [weight for weight in range(model.weight_count) if weight != place]
 
         def ratios(theta: Array) -> Array:
@@ -66,14 +71,24 @@ class MixedFit(MixtureFit):
 
         kind = model.kernel.tastes.random.get(place, "lognormal")
         note = "" if "lognormal" in kind else "Some people's price weight may be near 0, so the mean may not exist."
-        view = View(lambda theta: _smooth_quantiles(ratios(theta)), [model.names[each] for each in others], [f"{each:.0%}" for each in _QUANTILES], note)
+        view = View(
+            lambda theta: _smooth_quantiles(ratios(theta)),
+            [model.names[each] for each in others],
+            [f"{each:.0%}" for each in _QUANTILES],
+            note,
+        )
         return self.derive(view, f"Willingness to pay across people, in units of {price}: quantiles")
 
 
 def _smooth_quantiles(values: Array) -> Array:
     """Means of the draws around each quantile, since one order statistic has too rough a derivative."""
     ordered, count = np.sort(values, axis=1), values.shape[1]
-    return np.array([ordered[:, round((level - 0.004) * count) : round((level + 0.004) * count)].mean(axis=1) for level in _QUANTILES]).T
+    return np.array(
+        [
+            ordered[:, round((level - 0.004) * count) : round((level + 0.004) * count)].mean(axis=1)
+            for level in _QUANTILES
+        ]
+    ).T
 
 
 class MixedLogit(Model):
@@ -99,7 +114,7 @@ class MixedLogit(Model):
     """
 
     title = "Mixed logit"
-    layout = Layout(by_person=True, simulated=True, extra_width=16)
+    layout = Layout(by_person=True, simulated=True, extra_width=60)
     results = MixedFit
     kernel: Mixed
 
@@ -122,8 +137,15 @@ class MixedLogit(Model):
         for name, kind in random.items():
             check_option(f"random['{name}']", kind, DISTRIBUTIONS)
         draws = None if draws is None else check_count("draws", draws, 16, MOST_DRAWS)
-        options = {"random": dict(random), "correlated": bool(correlated), "shift": dict(shift or {}), "wtp_space": wtp_space}
-        super().__init__(formula, data, missing, **options, draws=draws, seed=check_count("seed", seed, 0, 2**32), base=base)
+        options = {
+            "random": dict(random),
+            "correlated": bool(correlated),
+            "shift": dict(shift or {}),
+            "wtp_space": wtp_space,
+        }
+        super().__init__(
+            formula, data, missing, **options, draws=draws, seed=check_count("seed", seed, 0, 2**32), base=base
+        )
 
     def _source(self, formula: Formula, data: Any) -> Cases:
         return refuse_counts(super()._source(formula, data), "MixedLogit")
@@ -136,38 +158,66 @@ class MixedLogit(Model):
         """One weight, or all of a variable's: those of each alternative, or of each level of a category."""
         names, variables = self.weight_names, [variable.partition("[")[0] for variable, _ in self.design.weights]
         found = name if name in names else find(name, list(dict.fromkeys(names + variables)), "parameter")
-        return [names.index(found)] if found in names else [at for at, variable in enumerate(variables) if variable == found]
+        return (
+            [names.index(found)]
+            if found in names
+            else [at for at, variable in enumerate(variables) if variable == found]
+        )
 
     def _configure(self) -> None:
         design, options, names = self.design, self.options, self.weight_names
-        random = dict(sorted({weight: kind for name, kind in options["random"].items() for weight in self._weights_named(name)}.items()))
+        random = dict(
+            sorted(
+                {
+                    weight: kind for name, kind in options["random"].items() for weight in self._weights_named(name)
+                }.items()
+            )
+        )
         if len(random) > 40:
-            raise ChoiceKitError(f"{len(random)} tastes are random; the limit is 40. Keep those that differ most between people.")
+            raise ChoiceKitError(
+                f"{len(random)} tastes are random; the limit is 40. Keep those that differ most between people."
+            )
         driver = {weight: at for at, weight in enumerate(random, 1)}
         normal = [weight for weight, kind in random.items() if kind.endswith("normal") and options["correlated"]]
         if options["correlated"] and len(normal) < 2:
             raise ChoiceKitError("correlated=True needs at least two normal or lognormal tastes.")
         alone = [weight for weight in random if weight not in normal]
         loadings = [(weight, driver[weight]) for weight in alone]
-        loadings += [(normal[row], driver[normal[column]]) for row, column in zip(*np.tril_indices(len(normal)), strict=True)]
-        self.names = names + [f"sd:{names[weight]}" for weight in alone] + correlations.names([names[weight] for weight in normal])
+        loadings += [
+            (normal[row], driver[normal[column]]) for row, column in zip(*np.tril_indices(len(normal)), strict=True)
+        ]
+        self.names = (
+            names
+            + [f"sd:{names[weight]}" for weight in alone]
+            + correlations.names([names[weight] for weight in normal])
+        )
         self._correlated = slice(len(names) + len(alone), len(self.names))
         for name, text in options["shift"].items():
             wanted = {frozenset(term) for term in formulas.personal_terms(text)}
-            asked = [frozenset(term.factors) in wanted for term in design.personal for _ in term.names(design.variables)]
+            asked = [
+                frozenset(term.factors) in wanted for term in design.personal for _ in term.names(design.variables)
+            ]
             for weight in self._weights_named(name):
                 if weight not in random:
-                    raise ChoiceKitError(f"shift= moves random tastes, and '{name}' is not one. Use an interaction in the formula.")
+                    raise ChoiceKitError(
+                        f"shift= moves random tastes, and '{name}' is not one. Use an interaction in the formula."
+                    )
                 loadings += [(weight, 1 + len(random) + int(at)) for at in np.flatnonzero(asked)]
                 self.names += [f"{names[weight]}:{design.personal_names[at]}" for at in np.flatnonzero(asked)]
         price = None if options["wtp_space"] is None else design.price_weight(options["wtp_space"])
         if price is None and options["wtp_space"] is not None:
-            raise ChoiceKitError(f"wtp_space needs '{options['wtp_space']}' to have one linear weight, in the formula's first part.")
-        self.kernel = Mixed(self._utility(), Tastes(len(names), random, loadings, price), options["draws"] or 512, options["seed"])
+            raise ChoiceKitError(
+                f"wtp_space needs '{options['wtp_space']}' to have one linear weight, in the formula's first part."
+            )
+        self.kernel = Mixed(
+            self._utility(), Tastes(len(names), random, loadings, price), options["draws"] or 512, options["seed"]
+        )
 
     def _centrable(self) -> Array:
         tastes = self.kernel.tastes
-        lognormal_constant = any(weight in range(len(self.names))[self.design.constant_positions] for weight in tastes.signs)
+        lognormal_constant = any(
+            weight in range(len(self.names))[self.design.constant_positions] for weight in tastes.signs
+        )
         return ~np.isin(np.arange(tastes.size), list(tastes.random)) & (not lognormal_constant)
 
     def places_of(self, weight: int) -> list[int]:
@@ -182,7 +232,11 @@ class MixedLogit(Model):
         return list(self.kernel.tastes.random)
 
     def uncentred(self, theta: Array, direction: int = 1) -> Array:
-        values, tastes, shifts = super().uncentred(theta, direction), self.kernel.tastes, slice(self._correlated.stop, None)
+        values, tastes, shifts = (
+            super().uncentred(theta, direction),
+            self.kernel.tastes,
+            slice(self._correlated.stop, None),
+        )
         if self.design.personal_centres is not None:
             values, (weights, drivers) = values.copy(), tastes.places
             centres = self.design.personal_centres[drivers[shifts] - 1 - len(tastes.random)]
@@ -196,7 +250,9 @@ class MixedLogit(Model):
 
     def working(self, params: Array) -> Array:
         theta = super().working(params).copy()
-        for name, value in zip(self.names[self.weight_count : self._correlated.start], params[self.weight_count :], strict=False):
+        for name, value in zip(
+            self.names[self.weight_count : self._correlated.start], params[self.weight_count :], strict=False
+        ):
             if value < 0:
                 raise ChoiceKitError(f"'{name}' is a standard deviation, so it cannot be {value:g}.")
         if self.joint:
@@ -239,16 +295,29 @@ class MixedLogit(Model):
         return self._fit(cov, start, fixed, maxiter, groups, device=device)
 
     def _start(self, problem: Problem) -> Array:
-        """The logit's weights, each with a spread that moves utility by about a half."""
+        """The logit's weights, with spreads that move utility by about one.
+
+        Correlated tastes start with the correlations of the logit's estimates. From none, the search tends to
+        collapse to a singular covariance when variables are nearly collinear.
+        """
         tastes = self.kernel.tastes
-        plain = {} if tastes.price is not None else {at: value for at, value in problem.fixed_weights().items() if at not in tastes.signs}
-        logit = problem.logit(plain)[0]
-        weights, theta = logit.theta.copy(), np.zeros(len(self.names))
-        spreads = 0.5 / np.sqrt(np.maximum(np.diagonal(logit.information), 1e-300) / problem.mass)
-        errors = 2 * spreads / np.sqrt(problem.mass)
+        plain = {
+            at: value
+            for at, value in problem.fixed_weights().items()
+            if at not in tastes.signs and tastes.price is None
+        }
+        logit, search = problem.logit(plain)
+        information = Likelihood(Logit(self.kernel.utility), problem.blocks)(logit.theta).information
+        covariance, weights = search.whole(invert(search.free(information))), logit.theta.copy()
+        spreads, errors = (
+            0.7 / np.sqrt(np.maximum(np.diagonal(information), 1e-300) / problem.mass),
+            np.sqrt(np.diagonal(covariance)),
+        )
+        if self.joint:
+            spreads = np.where(errors > 0, 0.5 * errors * np.sqrt(problem.mass), spreads)
         if tastes.price is not None:
-            others, price = np.arange(tastes.size) != tastes.price, weights[tastes.price]
-            weights[others], spreads[others], errors[others] = weights[others] / -price, spreads[others] / abs(price), errors[others] / abs(price)
+            divisors = np.where(np.arange(tastes.size) == tastes.price, 1, -weights[tastes.price])
+            weights, spreads, errors = weights / divisors, spreads / np.abs(divisors), errors / np.abs(divisors)
         for weight, sign in tastes.signs.items():
             if sign * weights[weight] < -3 * errors[weight] and weight not in problem.fixed | problem.start:
                 raise ChoiceKitError(
@@ -256,9 +325,18 @@ class MixedLogit(Model):
                     f"but a plain logit gives it {weights[weight]:.3g}. Use '{'-lognormal' if sign > 0 else 'lognormal'}' or 'normal'."
                 )
             weights[weight], spreads[weight] = np.log(max(sign * weights[weight], 0.2 * spreads[weight])), 0.5
-        theta[: tastes.size] = weights
-        for weight, place in tastes.own_loadings.items():
-            theta[place] = spreads[weight]
+        theta = np.append(weights, np.zeros(len(self.names) - tastes.size))
+        theta[list(tastes.own_loadings.values())] = spreads[self.varying]
+        if self.joint:
+            tied = np.unique(tastes.places[0][self.joint])
+            signs = np.array([tastes.signs.get(weight, 1.0) for weight in tied])
+            linked = (
+                scaled(covariance[np.ix_(tied, tied)])[0]
+                * np.outer(signs, signs)
+                * (0.95 if tastes.price is None else 0)
+            )
+            np.fill_diagonal(linked, 1)
+            theta[self.joint] = (spreads[tied, None] * np.linalg.cholesky(linked))[np.tril_indices(len(tied))]
         return theta
 
     def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
@@ -273,9 +351,17 @@ class MixedLogit(Model):
             f"the estimates by at most {result.error:.2f} standard errors, and the log-likelihood by {result.llf_error:.2f}."
         ]
         if at_zero := [self.names[place] for place in result.search.held if place not in search.held]:
-            notes.append(f"{listing(at_zero, quote=False)} is estimated at 0, with no standard error: the data show no differences between people there.")
-        details = {"draws": result.kernel.draws, "simulation_error": result.error, "llf_simulation_error": result.llf_error}
-        return problem.conclude(result.optimum, result.search, replace(result.kernel, device="cpu"), notes=notes, details=details)
+            notes.append(
+                f"{listing(at_zero, quote=False)} is estimated at 0, with no standard error: the data show no differences between people there."
+            )
+        details = {
+            "draws": result.kernel.draws,
+            "simulation_error": result.error,
+            "llf_simulation_error": result.llf_error,
+        }
+        return problem.conclude(
+            result.optimum, result.search, replace(result.kernel, device="cpu"), notes=notes, details=details
+        )
 
     def weights(self) -> View:
         def median(theta: Array) -> Array:
@@ -286,7 +372,9 @@ class MixedLogit(Model):
         return View(median, self.weight_names, note="For a person with median tastes.")
 
     def log_odds(self) -> View:
-        return self.weights()._replace(note="Within-person odds ratios, exp(β), for a person with median tastes. The market's odds move less.")
+        return self.weights()._replace(
+            note="Within-person odds ratios, exp(β), for a person with median tastes. The market's odds move less."
+        )
 
     def without_surplus(self, price: int) -> str | None:
         finite = price not in self.kernel.tastes.random or price in self.kernel.tastes.signs
@@ -294,15 +382,24 @@ class MixedLogit(Model):
 
     def comments(self, fit: Fit) -> list[Section]:
         tastes, names = self.kernel.tastes, self.weight_names
-        notes = ["A standard deviation of 0 is on the boundary, so its z test is only a guide; lr_test allows for that."]
+        notes = [
+            "A standard deviation of 0 is on the boundary, so its z test is only a guide; lr_test allows for that."
+        ]
         if tastes.price is not None:
-            notes.append(f"In willingness-to-pay space: every parameter but those of {names[tastes.price]} is in its units.")
+            notes.append(
+                f"In willingness-to-pay space: every parameter but those of {names[tastes.price]} is in its units."
+            )
         if tastes.signs:
-            notes.append(f"For {listing((names[weight] for weight in tastes.signs), quote=False)}, the parameters are those of the log of the taste's size.")
-        if fit.estimation is not None and fit.estimation.details["simulation_error"] > 0.5:
+            notes.append(
+                f"For {listing((names[weight] for weight in tastes.signs), quote=False)}, the parameters are those of the log of the taste's size."
+            )
+        if fit.estimation is not None and (fit.estimation.details["simulation_error"] or 0) > 0.5:
             notes.append("The simulation error is not small beside the standard errors. Leave draws= out, or raise it.")
         drawn = self.raw_tastes(fit.theta, self.population(fit.theta))[0, self.varying]
-        table = pd.DataFrame({"distribution": list(tastes.random.values())}, pd.Index([names[each] for each in self.varying], name="taste"))
+        table = pd.DataFrame(
+            {"distribution": list(tastes.random.values())},
+            pd.Index([names[each] for each in self.varying], name="taste"),
+        )
         table[["5%", "median", "95%"]] = np.quantile(drawn, [0.05, 0.5, 0.95], axis=1).T
         table["above 0"] = (drawn > 0).mean(axis=1)
         return [*map(Text, notes), Table(table, {"above 0": "percent"})]
@@ -320,5 +417,7 @@ class MixedLogit(Model):
 
 def refuse_counts(data: Cases, model: str) -> Cases:
     if data.count is not None:
-        raise ChoiceKitError(f"{model} needs each person's own choices, not counts. With count=, use MultinomialLogit or NestedLogit.")
+        raise ChoiceKitError(
+            f"{model} needs each person's own choices, not counts. With count=, use MultinomialLogit or NestedLogit."
+        )
     return data

@@ -71,7 +71,9 @@ class NestedLogit(Model):
                 "support: keep the logit, try MixedLogit, or name nests of your own, such as {'ground': ['bus', 'train']}."
             )
         if not isinstance(nests, Mapping) or not nests:
-            raise ChoiceKitError("nests is a dict from each nest's name to its members, such as {'ground': ['bus', 'train']}.")
+            raise ChoiceKitError(
+                "nests is a dict from each nest's name to its members, such as {'ground': ['bus', 'train']}."
+            )
         super().__init__(formula, data, missing, nests=nests, shared_lambda=bool(shared_lambda), base=base)
 
     def _read(self, name: str, contents: Any, seen: dict[Any, str]) -> _Branch:
@@ -83,7 +85,9 @@ class NestedLogit(Model):
                 continue
             code = self.code_of(item)
             if code in seen:
-                raise ChoiceKitError(f"'{item}' is listed twice, in nest '{seen[code]}' and in '{name}'. It can be in one only.")
+                raise ChoiceKitError(
+                    f"'{item}' is listed twice, in nest '{seen[code]}' and in '{name}'. It can be in one only."
+                )
             seen[code] = name
             branch.leaves.append(code)
         if not branch.leaves and not branch.branches:
@@ -149,10 +153,15 @@ class NestedLogit(Model):
                 )
         logit = problem.logit(problem.fixed_weights())[0]
         theta, search = problem.begin(np.append(logit.theta, np.ones(len(self.nulls))))
-        if (sample := problem.blocks.sample(2 * len(theta))) is not None and not problem.start:
-            guess = maximise(Likelihood(self.kernel, sample), theta, replace(search, maxiter=15, tolerance=0.01))
-            theta = theta if guess.failure or (np.abs(np.log(guess.theta[self.weight_count :])) > 2.5).any() else guess.theta
-        optimum = maximise(Likelihood(self.kernel, problem.blocks), theta, search)
+        likelihood, optimum = Likelihood(self.kernel, problem.blocks), None
+        if (blocks := problem.blocks.sample(2 * len(theta))) is not None:
+            sample = Likelihood(self.kernel, blocks)
+            guess = maximise(
+                sample, theta, replace(search, maxiter=min(search.maxiter, 15), tolerance=search.tolerance * 1e7)
+            )
+            if not guess.failure and (np.abs(np.log(guess.theta[self.weight_count :])) < 2.5).all():
+                optimum = likelihood.maximise_after(sample, guess, search)
+        optimum = optimum or maximise(likelihood, theta, search)
         fault = None
         for place in set(self._place.values()) - set(problem.fixed):
             if not 1e-4 < optimum.theta[place] < 1e3:
@@ -178,9 +187,14 @@ class NestedLogit(Model):
 
         check(self._root, 1.0, "1")
         branches = self._root.walk()[1:]
-        members = {each.name: [self.design.labels[code] for code in each.leaves] + [inner.name for inner in each.branches] for each in branches}
+        members = {
+            each.name: [self.design.labels[code] for code in each.leaves] + [inner.name for inner in each.branches]
+            for each in branches
+        }
         tree = "; ".join(f"{name} holds {listing(inside, 12, quote=False)}" for name, inside in members.items())
-        notes = [f"Nests: {tree}. The z and p of each λ test it against 1, the plain logit; a lower λ means closer substitutes."]
+        notes = [
+            f"Nests: {tree}. The z and p of each λ test it against 1, the plain logit; a lower λ means closer substitutes."
+        ]
         if single := [each.name for each in branches if each.name not in self._place]:
             notes.append(f"λ is fixed at 1 for {listing(single)}, since a nest of one has no choice inside it.")
         return [*sections, *map(Text, notes)]
@@ -195,7 +209,9 @@ class NestedLogit(Model):
         def applies(place: int, code: int | None, nest: _Branch) -> bool:
             return code is None or (code in nest.leaves and (place >= specific or 0 in nest.leaves))
 
-        mask = np.array([[applies(place, code, nest) for nest in nests] for place, (_, code) in enumerate(self.design.weights)])
+        mask = np.array(
+            [[applies(place, code, nest) for nest in nests] for place, (_, code) in enumerate(self.design.weights)]
+        )
         rows, places = np.flatnonzero(mask.any(axis=1)), [self._place[nest.name] for nest in nests]
         if one_lambda := len(set(places)) == 1:
             mask, places = mask.any(axis=1, keepdims=True), places[:1]
@@ -210,8 +226,13 @@ class NestedLogit(Model):
     def restricted_by(self, small: Model) -> str:
         if not isinstance(small, NestedLogit):
             return super().restricted_by(small)
-        mine, theirs = ({each.members() for each in model._root.walk()[1:] if each.name in model._place} for model in (self, small))
-        mine, theirs = ({frozenset(text(model.design.labels[code]) for code in nest) for nest in nests} for model, nests in ((self, mine), (small, theirs)))
+        mine, theirs = (
+            {each.members() for each in model._root.walk()[1:] if each.name in model._place} for model in (self, small)
+        )
+        mine, theirs = (
+            {frozenset(text(model.design.labels[code]) for code in nest) for nest in nests}
+            for model, nests in ((self, mine), (small, theirs))
+        )
         return "inside" if theirs == mine or (theirs < mine and not self.options["shared_lambda"]) else UNRELATED
 
     def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:

@@ -43,7 +43,14 @@ class MultinomialProbit(Model):
     kernel: Probit
 
     def __init__(
-        self, formula: str, data: ChoiceData, missing: str = "raise", *, draws: int = 128, seed: int = 0, base: Any = None
+        self,
+        formula: str,
+        data: ChoiceData,
+        missing: str = "raise",
+        *,
+        draws: int = 128,
+        seed: int = 0,
+        base: Any = None,
     ) -> None:
         draws, seed = check_count("draws", draws, 8, 16384), check_count("seed", seed, 0, 2**32)
         super().__init__(formula, data, missing, draws=draws, seed=seed, base=base)
@@ -69,7 +76,9 @@ class MultinomialProbit(Model):
 
     def working(self, params: Array) -> Array:
         size = self.weight_count
-        return np.append(super().working(params)[:size], correlations.entries_of(np.append(1, params[size:]), self.names[size:])[1:])
+        return np.append(
+            super().working(params)[:size], correlations.entries_of(np.append(1, params[size:]), self.names[size:])[1:]
+        )
 
     def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
         logit, size = problem.logit(dict.fromkeys(problem.fixed_weights(), 0.0))[0], len(self.design.alternatives) - 1
@@ -86,23 +95,35 @@ class MultinomialProbit(Model):
         optimum = optimum._replace(information=information, iterations=optimum.iterations + rough.iterations)
         if optimum.failure and optimum.iterations == search.maxiter:
             optimum = optimum._replace(failure=f"it stopped at maxiter={search.maxiter}")
-        note = f"Simulated by GHK with {self.kernel.draws} scrambled Sobol draws for each case (seed {self.kernel.seed})."
+        note = (
+            f"Simulated by GHK with {self.kernel.draws} scrambled Sobol draws for each case (seed {self.kernel.seed})."
+        )
         return problem.conclude(optimum, search, self.kernel, notes=[note])
 
     def log_odds(self) -> View:
-        raise ChoiceKitError("A probit has no odds ratios. Use Market(fit).marginal_effects(column) or wtp(fit, price).")
+        raise ChoiceKitError(
+            "A probit has no odds ratios. Use Market(fit).marginal_effects(column) or wtp(fit, price)."
+        )
 
     def comments(self, fit: Fit) -> list[Section]:
         labels = [text(label) for label in self.design.alternatives]
         if len(labels) < 3:
             return []
-        sections: list[Section] = [Text(f"sd and corr describe each error less that of {labels[0]}; sd:{labels[1]} is fixed at 1.")]
+        sections: list[Section] = [
+            Text(f"sd and corr describe each error less that of {labels[0]}; sd:{labels[1]} is fixed at 1.")
+        ]
         if fit.converged:
             factor, errors = self.kernel.factor(fit.theta)[1:], fit.bse.iloc[self.weight_count :]
-            weak = [name for name, error in errors.items() if error > (0.3 if name.startswith("corr") else 0.5 * fit.params[name])]
+            weak = [
+                name
+                for name, error in errors.items()
+                if error > (0.3 if name.startswith("corr") else 0.5 * fit.params[name])
+            ]
             if weak:
                 words = f"{listing(weak, quote=False)} {'is' if len(weak) == 1 else 'are'} barely identified: the 95% interval "
-                sections.append(Text(words + "covers most possible values. A nested logit asks less of the data.", "alert"))
+                sections.append(
+                    Text(words + "covers most possible values. A nested logit asks less of the data.", "alert")
+                )
             if np.linalg.svd(factor / np.linalg.norm(factor, axis=1, keepdims=True), compute_uv=False).min() < 0.03:
                 words = "The errors' covariance is nearly singular, so it is barely identified and its standard errors are unreliable."
                 sections.append(Text(words, "alert"))
@@ -114,7 +135,10 @@ class MultinomialProbit(Model):
             return np.log(variances / variances.mean()) / 2
 
         note = "The standard deviation of each pair's error difference, relative to the average pair's. It does not depend on the base. Independent errors give 1 throughout, and a pair below 1 are close substitutes."
-        table = fit.derive(View(likeness, [f"{labels[one]} and {labels[other]}" for one, other in pairs], note=note), "Distance between alternatives")
+        table = fit.derive(
+            View(likeness, [f"{labels[one]} and {labels[other]}" for one, other in pairs], note=note),
+            "Distance between alternatives",
+        )
         return sections + table.transformed(np.exp, "thousandths").sections()
 
     def restricted_by(self, small: Model) -> str:

@@ -37,7 +37,9 @@ def by_position(values: Any, names: list[str], what: str) -> dict[int, float]:
     return found
 
 
-def restrict(reported: Callable[[Array], Array], theta: Array, values: Mapping[int, float], search: Search) -> tuple[Array, Search]:
+def restrict(
+    reported: Callable[[Array], Array], theta: Array, values: Mapping[int, float], search: Search
+) -> tuple[Array, Search]:
     """Move `theta` to where some reported parameters, linear in it, have given values; and keep the search there."""
     if not values:
         return theta, search
@@ -75,13 +77,19 @@ class Problem:
         design, utility = self.model.design, self.model.kernel.utility
         if not design.shape[2]:
             return []
-        seen = self.blocks.sum(lambda block: utility.total(block.present * 1.0, replace(block, specific=np.abs(block.specific))))
+        seen = self.blocks.sum(
+            lambda block: utility.total(block.present * 1.0, replace(block, specific=np.abs(block.specific)))
+        )
         uncentred = np.ones(len(seen), bool) if design.centres is None else design.centres == 0
         weights = np.arange(utility.size)[utility.specific]
         found = [int(weight) for weight in weights if seen[weight] == 0 and uncentred[weight]]
         # A variable that is 0 for every alternative is a fault in the data, which the identification check names.
         variables = [design.weights[weight][0] for weight in found]
-        found = [weight for weight, name in zip(found, variables, strict=True) if variables.count(name) < utility.alternatives]
+        found = [
+            weight
+            for weight, name in zip(found, variables, strict=True)
+            if variables.count(name) < utility.alternatives
+        ]
         if found:
             names = listing((design.names[weight] for weight in found), quote=False)
             self.notes.append(f"The variable is 0 in every row for {names}, so there is no weight to estimate.")
@@ -126,7 +134,9 @@ class Problem:
         """The fixed values that are weights of the plain logit too."""
         return {place: value for place, value in self.fixed.items() if place < self.model.kernel.utility.size}
 
-    def conclude(self, optimum: Optimum, search: Search, kernel: Kernel, fault: str | None = None, **rest: Any) -> tuple[Array, Estimation]:
+    def conclude(
+        self, optimum: Optimum, search: Search, kernel: Kernel, fault: str | None = None, **rest: Any
+    ) -> tuple[Array, Estimation]:
         """The record of a fit. `fault` is the model's own diagnosis of why the optimum is none, with its remedy."""
         names, information = self.model.names, search.free(optimum.information)
         failure = fault

@@ -44,7 +44,10 @@ def separated(design: Design, names: list[str], involved: Array, blocks: Blocks[
     if design.constants:
         chosen, offered = chosen_totals(blocks, len(design.alternatives))
         labels = np.array(design.alternatives, object)
-        for extreme, how in ((chosen == 0, "never chosen"), (chosen >= offered * (1 - 1e-12), "always chosen when on offer")):
+        for extreme, how in (
+            (chosen == 0, "never chosen"),
+            (chosen >= offered * (1 - 1e-12), "always chosen when on offer"),
+        ):
             if extreme.any() and not variables:
                 return ChoiceKitError(
                     f"{listing(labels[extreme])} {'is' if extreme.sum() == 1 else 'are'} {how}, so the constants have no "

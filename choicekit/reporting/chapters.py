@@ -51,7 +51,9 @@ def _data(chapter: Chapter, request: Request) -> None:
     chapter.sections.append(Text(" ".join(summary.describe_sample(model)), "lead"))
     data = model.estimation_data("The table of alternatives").local("The table of alternatives")
     numeric = [name for name, is_number in model.design.variables.columns().items() if is_number]
-    chapter.sections += glance.alternatives(data, numeric) + [Text(credit) for credit in [getattr(data, "credit", None)] if credit]
+    chapter.sections += glance.alternatives(data, numeric) + [
+        Text(credit) for credit in [getattr(data, "credit", None)] if credit
+    ]
 
 
 def _estimates(chapter: Chapter, request: Request) -> None:
@@ -64,7 +66,9 @@ def _estimates(chapter: Chapter, request: Request) -> None:
 
 def _odds(chapter: Chapter, request: Request) -> None:
     ratios = odds_ratios(request.fit)
-    chapter.guide = "An odds ratio of 1.5 means that one more unit raises the odds of being chosen by half; 1 means no effect."
+    chapter.guide = (
+        "An odds ratio of 1.5 means that one more unit raises the odds of being chosen by half; 1 means no effect."
+    )
     chapter.sections += ratios.sections()[1:]
     chapter.figures += [ratios.plot] * (ratios.estimate.size <= 60)
 
@@ -85,7 +89,9 @@ def _substitution(chapter: Chapter, request: Request) -> None:
     fits = {"logit": logit} | ({} if logit is fit else {"this model": fit})
     if nested is not None:
         estimation = logit.estimated("report")[1]
-        nested = fits["nested" if request.nests else "suggested nests"] = nested.with_cov(estimation.kind, estimation.groups)
+        nested = fits["nested" if request.nests else "suggested nests"] = nested.with_cov(
+            estimation.kind, estimation.groups
+        )
         chapter.figures.append(lambda ax: nested.plot("model", ax))
     if len(fits) > 1:
         chapter.sections += compare(fits).sections() + (nested.model.comments(nested) if nested else [])
@@ -131,7 +137,10 @@ def _method(chapter: Chapter, request: Request) -> None:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
     facts = {
         "Model": f"{model.title}: {model.formula}",
-        "Options": ", ".join(f"{name}={value!r}" for name, value in model.options.items() if value not in (None, {}, [])) or "none",
+        "Options": ", ".join(
+            f"{name}={value!r}" for name, value in model.options.items() if value not in (None, {}, [])
+        )
+        or "none",
         "Standard errors": summary.describe_errors(request.fit.estimated("report")[1]),
         "Intervals": "95%, by the delta method; Fieller's for willingness to pay",
         "Seed": f"{request.seed}, for the IIA bootstrap and the held-out sample",
@@ -142,7 +151,12 @@ def _method(chapter: Chapter, request: Request) -> None:
 
 def chapters(request: Request) -> list[Chapter]:
     """A part that cannot be computed for this fit stays in the report, with the reason."""
-    writers = {"The data": _data, "Estimates": _estimates, "Odds ratios": _odds, "Who competes with whom": _substitution}
+    writers = {
+        "The data": _data,
+        "Estimates": _estimates,
+        "Odds ratios": _odds,
+        "Who competes with whom": _substitution,
+    }
     if request.price is not None:
         writers |= {"Elasticities": _elasticities, "Willingness to pay": _willingness}
     written = []

@@ -46,9 +46,13 @@ def columns(table: pd.DataFrame) -> list[Section]:
     def describe(column: pd.Series) -> dict[str, Any]:
         distinct, kind = column.dropna().drop_duplicates(), column.dtype.kind
         if kind in "iuf" and len(distinct) > 4:
-            values = " to ".join(text(end) if float(end).is_integer() else cell(end) for end in (column.min(), column.max()))
+            values = " to ".join(
+                text(end) if float(end).is_integer() else cell(end) for end in (column.min(), column.max())
+            )
         else:
-            values = listing((text(value)[:24] for value in distinct.iloc[:5]), 5, quote=False) + ", …" * (len(distinct) > 5)
+            values = listing((text(value)[:24] for value in distinct.iloc[:5]), 5, quote=False) + ", …" * (
+                len(distinct) > 5
+            )
         words = "text" if is_text(column) else "number" if kind in "biuf" else "date" if kind == "M" else "category"
         return {"kind": words, "missing": column.isna().sum(), "distinct": len(distinct), "values": values}
 

@@ -25,6 +25,12 @@ def _image(draw: Callable[[Any], Any]) -> dict[str, str]:
 
 
 def to_page(title: str, chapters: list[Chapter]) -> bytes:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("choicekit.reporting", "."), autoescape=True, trim_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("choicekit.reporting", "."), autoescape=True, trim_blocks=True
+    )
     environment.filters |= {"image": _image, "sections": lambda sections: Markup(render.to_html(sections, style=False))}
-    return environment.get_template("page.html").render(title=title, chapters=chapters, style=Markup(render.STYLE)).encode()
+    return (
+        environment.get_template("page.html")
+        .render(title=title, chapters=chapters, style=Markup(render.STYLE))
+        .encode()
+    )

@@ -59,5 +59,7 @@ def report(
     else:
         from choicekit.reporting.page import to_page as write
     write_atomically(path, write(title, written))
-    sections: list[Section] = [each for chapter in written for each in (Heading(chapter.title.upper()), *chapter.sections)]
+    sections: list[Section] = [
+        each for chapter in written for each in (Heading(chapter.title.upper()), *chapter.sections)
+    ]
     return Document(sections)

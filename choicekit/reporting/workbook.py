@@ -21,7 +21,10 @@ def to_workbook(title: str, chapters: list[Chapter]) -> bytes:
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         book.set_properties({"title": title})
         styles = {kind: book.add_format({"num_format": code}) for kind, code in _NUMBER_FORMATS.items()}
-        styles |= {"heading": book.add_format({"bold": True}), "header": book.add_format({"bold": True, "bottom": 1, "align": "right"})}
+        styles |= {
+            "heading": book.add_format({"bold": True}),
+            "header": book.add_format({"bold": True, "bottom": 1, "align": "right"}),
+        }
         for chapter in chapters:
             sheet, row = book.add_worksheet(chapter.title), 0
             sheet.set_column(0, 0, 40)
@@ -30,7 +33,9 @@ def to_workbook(title: str, chapters: list[Chapter]) -> bytes:
                 if isinstance(section, Table):
                     row = _write_table(sheet, row, section, styles)
                 else:
-                    sheet.write_string(row, 0, section.words, styles["heading"] if isinstance(section, Heading) else None)
+                    sheet.write_string(
+                        row, 0, section.words, styles["heading"] if isinstance(section, Heading) else None
+                    )
                 row += 1
     return file.getvalue()
 
@@ -39,7 +44,9 @@ def _write_table(sheet: Any, row: int, table: Table, styles: dict[str, Any]) -> 
     frame, first = table.frame, table.frame.index.nlevels
     if table.header:
         for place, name in enumerate([*frame.index.names, *frame.columns]):
-            sheet.write_string(row, place, "" if name is None else row_label(name), styles["heading" if place < first else "header"])
+            sheet.write_string(
+                row, place, "" if name is None else row_label(name), styles["heading" if place < first else "header"]
+            )
         row += 1
     for label, values in zip(frame.index, frame.to_numpy(object), strict=True):
         for place, part in enumerate(label if first > 1 else [label]):

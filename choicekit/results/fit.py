@@ -175,7 +175,10 @@ class Fit(Displayable):
         Fit
         """
         estimation, current = self.estimated("with_cov")
-        if kind == current.kind and (groups or self.model.sample.roles["panel"] if kind == "cluster" else groups) == current.groups:
+        if (
+            kind == current.kind
+            and (groups or self.model.sample.roles["panel"] if kind == "cluster" else groups) == current.groups
+        ):
             return self
         return replace(self, covariance=self.model.covariance(self.theta, estimation, kind, groups))
 
@@ -247,7 +250,9 @@ class Fit(Displayable):
         value, changes = self.linearise(view.function)
         margin = Z * standard_errors(changes)
         notes = (view.note,) if view.note else ()
-        return Estimate.shaped((value, value - margin, value + margin), view.index, view.columns, title, notes=notes, **display)
+        return Estimate.shaped(
+            (value, value - margin, value + margin), view.index, view.columns, title, notes=notes, **display
+        )
 
 
 def standard_errors(changes: Array) -> Array:

@@ -82,7 +82,10 @@ class MixtureFit(Fit):
             order = tastes.argsort(axis=2)
             ordered = np.take_along_axis(tastes, order, 2)
             below = np.take_along_axis(chances[:, None], order, 2).cumsum(axis=2)
-            bounds = [np.take_along_axis(ordered, (below < level).sum(axis=2, keepdims=True), 2)[..., 0] for level in (0.025, 0.975)]
+            bounds = [
+                np.take_along_axis(ordered, (below < level).sum(axis=2, keepdims=True), 2)[..., 0]
+                for level in (0.025, 0.975)
+            ]
             mean = np.einsum("ukr,ur->uk", tastes, chances)
             # With classes, nearly all the mass can sit on one value while the mean lies just beside it.
             table[:, who] = mean, np.minimum(bounds[0], mean), np.maximum(bounds[1], mean)

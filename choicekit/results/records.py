@@ -9,8 +9,8 @@ from choicekit.data.cases import Cases
 from choicekit.design.block import Block
 from choicekit.design.design import Design
 from choicekit.design.layout import Layout
-from choicekit.estimation.blocks import Blocks
 from choicekit.display.document import Section
+from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.covariance import Covariance
 from choicekit.kernels.base import Kernel
 

@@ -35,7 +35,9 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
             os.fsync(file.fileno())
         temporary.replace(target)
     except OSError as error:
-        raise ChoiceKitError(f"Cannot write '{path}': {error.strerror}. Check the folder and its permissions.") from error
+        raise ChoiceKitError(
+            f"Cannot write '{path}': {error.strerror}. Check the folder and its permissions."
+        ) from error
     finally:
         if temporary.exists():
             temporary.unlink()
@@ -61,7 +63,9 @@ def _checksum(content: Any) -> str:
 def save(fit: "Fit", path: str | os.PathLike[str]) -> None:
     content = {"model": fit.model.to_json(), "params": fit.params.to_dict(), "theta": fit.theta}
     if fit.estimation is not None and fit.covariance is not None:
-        estimation = {each.name: getattr(fit.estimation, each.name) for each in fields(Estimation) if each.name != "kernel"}
+        estimation = {
+            each.name: getattr(fit.estimation, each.name) for each in fields(Estimation) if each.name != "kernel"
+        }
         content |= {"estimation": estimation, "covariance": fit.covariance._asdict(), "measures": fit.measures}
     content = plain(content)
     header = {"format": FORMAT, "version": VERSION, "written_by": f"choicekit {__version__}"}
@@ -85,7 +89,9 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"'{path}' has format version {version}, which is newer than this choicekit's ({VERSION}). Upgrade choicekit."
         )
     if version != VERSION or document.get("sha256") != _checksum(document.get("content")):
-        raise ChoiceKitError(f"'{path}' is damaged: it has changed since it was saved. Restore it, or save the fit again.")
+        raise ChoiceKitError(
+            f"'{path}' is damaged: it has changed since it was saved. Restore it, or save the fit again."
+        )
     return document["content"]
 
 
@@ -97,5 +103,7 @@ def restore_fields(content: dict[str, Any]) -> dict[str, Any]:
         numbers = {"bread": np.array(estimation["bread"], float), "llf": float(np.array(estimation["llf"], float))}
         restored["estimation"] = Estimation(**estimation | numbers)
         restored["covariance"] = Covariance(**covariance | {"matrix": np.array(covariance["matrix"], float)})
-        restored["saved_measures"] = {name: np.nan if value is None else value for name, value in content["measures"].items()}
+        restored["saved_measures"] = {
+            name: np.nan if value is None else value for name, value in content["measures"].items()
+        }
     return restored

@@ -45,13 +45,17 @@ def describe_sample(model: FittedModel) -> list[str]:
     people = f" by {sample.members:,} panel members" if sample.members else ""
     has_base = model.design.shape[1] > 0
     base = f"; the base is {text(model.design.alternatives[0])}" * has_base
-    lines = [f"{sample.cases:,} cases{people}, {len(sample.alternatives):,} {'alternatives' if roles['alt'] else 'outcomes'}{base}."]
+    lines = [
+        f"{sample.cases:,} cases{people}, {len(sample.alternatives):,} {'alternatives' if roles['alt'] else 'outcomes'}{base}."
+    ]
     if sample.dropped:
         lines.append(f"Cases dropped for missing values: {sample.dropped:,} of {sample.cases + sample.dropped:,}.")
     if roles["weight"] is not None:
         lines.append(f"Weighted by {roles['weight']}, rescaled to a mean of one.")
     if roles["count"] is not None:
-        lines.append(f"Units sold are in {roles['count']}. They are not independent choices, so AIC and BIC give no verdict.")
+        lines.append(
+            f"Units sold are in {roles['count']}. They are not independent choices, so AIC and BIC give no verdict."
+        )
     return lines + sample.remarks
 
 
@@ -69,7 +73,9 @@ def sections(fit: "Fit") -> list[Section]:
     frame = pd.DataFrame(columns | {LOWER: bounds[0], UPPER: bounds[1]})
     notes = [f"Held fixed, not estimated: {listing(estimation.fixed, quote=False)}."] * bool(estimation.fixed)
     if estimation.penalty:
-        notes.append("Estimated with Firth's penalty. The log-likelihood is without it, and the intervals are Wald intervals.")
+        notes.append(
+            "Estimated with Firth's penalty. The log-likelihood is without it, and the intervals are Wald intervals."
+        )
     return [
         *top,
         Table(frame, {"z": "hundredths", "p": "p"}),

@@ -1,0 +1,179 @@
+"""Each tool's way from a frame to estimates and standard errors. Each function returns the log-likelihood.
+
+    python contenders.py FUNCTION DATA.npz REPEATS
+
+This runs in the tool's own environment, and prints one line of JSON.
+"""
+
+import json
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from environments import PACKAGES
+
+
+def _variables(frame: pd.DataFrame) -> list[str]:
+    return [name for name in frame if name.startswith("x")]
+
+
+def _choicekit(frame: pd.DataFrame, model: str, constants: bool = True, **options: Any) -> float:
+    import choicekit as ck
+
+    data = ck.ChoiceData(frame, "case", "alt", "choice", panel="person" if "person" in frame else None)
+    fit = getattr(ck, model)(" + ".join(_variables(frame)) + " | 0" * (not constants), data, **options).fit()
+    assert fit.converged
+    assert fit.bse.notna().all()
+    return fit.llf
+
+
+def choicekit_logit(frame: pd.DataFrame) -> float:
+    return _choicekit(frame, "MultinomialLogit")
+
+
+def choicekit_nested(frame: pd.DataFrame) -> float:
+    return _choicekit(frame, "NestedLogit", nests={f"n{nest}": range(3 * nest, 3 * nest + 3) for nest in range(3)})
+
+
+def choicekit_mixed(frame: pd.DataFrame) -> float:
+    return _choicekit(frame, "MixedLogit", False, random=dict.fromkeys(_variables(frame), "normal"))
+
+
+def choicekit_latent(frame: pd.DataFrame) -> float:
+    return _choicekit(frame, "LatentClassLogit", False, classes=3, starts=1)
+
+
+def choicekit_latent_all_starts(frame: pd.DataFrame) -> float:
+    return _choicekit(frame, "LatentClassLogit", False, classes=3)
+
+
+def choicekit_probit(frame: pd.DataFrame) -> float:
+    return _choicekit(frame, "MultinomialProbit", draws=128)
+
+
+def choicekit_regression(frame: pd.DataFrame) -> float:
+    import choicekit as ck
+
+    fit = ck.LogisticRegression("y ~ " + " + ".join(_variables(frame)), frame).fit()
+    assert fit.bse.notna().all()
+    return fit.llf
+
+
+def _xlogit(frame: pd.DataFrame, **options: Any) -> float:
+    from xlogit import MultinomialLogit
+
+    model, names = MultinomialLogit(), _variables(frame)
+    model.fit(
+        frame[names],
+        frame["choice"],
+        names,
+        alts=frame["alt"],
+        ids=frame["case"],
+        fit_intercept=True,
+        verbose=0,
+        **options,
+    )
+    return model.loglikelihood
+
+
+def xlogit_outer(frame: pd.DataFrame) -> float:
+    """Its fastest setting: errors from the outer product of the scores."""
+    return _xlogit(frame, num_hess=False)
+
+
+def xlogit_hessian(frame: pd.DataFrame) -> float:
+    return _xlogit(frame, num_hess=True)
+
+
+def xlogit_mixed(frame: pd.DataFrame) -> float:
+    from xlogit import MixedLogit
+
+    model, names = MixedLogit(), _variables(frame)
+    ids = {"alts": frame["alt"], "ids": frame["case"], "panels": frame["person"]}
+    model.fit(frame[names], frame["choice"], names, **ids, randvars=dict.fromkeys(names, "n"), n_draws=600, verbose=0)
+    return model.loglikelihood
+
+
+def statsmodels_binary(frame: pd.DataFrame) -> float:
+    import statsmodels.api as sm
+
+    fit = sm.Logit(frame["y"], sm.add_constant(frame[_variables(frame)]), check_rank=False).fit(disp=0)
+    assert fit.bse.notna().all()
+    return fit.llf
+
+
+def sklearn_regression(frame: pd.DataFrame) -> Callable[[], float]:
+    """L-BFGS with no penalty. It gives no standard errors, and its likelihood is worked out after the clock stops."""
+    from sklearn.linear_model import LogisticRegression
+
+    x = frame[_variables(frame)]
+    model = LogisticRegression(C=np.inf, max_iter=1000).fit(x, frame["y"])
+    return lambda: model.predict_log_proba(x)[np.arange(len(x)), frame["y"]].sum()
+
+
+def larch_nested(frame: pd.DataFrame) -> float:
+    import larch
+    from larch import P, X
+
+    table = frame.assign(alt=frame["alt"] + 1).set_index(["case", "alt"])
+    model = larch.Model(larch.Dataset.construct.from_idca(table), compute_engine="numba")
+    first, *others = (P(name) * X(name) for name in _variables(frame))
+    model.utility_ca = sum(others, first)
+    for alt in range(2, 10):
+        model.utility_co[alt] = P(f"asc{alt}")
+    for nest in range(3):
+        model.graph.new_node(
+            parameter=f"lambda{nest}", children=[3 * nest + 1, 3 * nest + 2, 3 * nest + 3], name=f"n{nest}"
+        )
+    model.choice_ca_var, model.availability_any = "choice", True
+    result = model.maximize_loglike(quiet=True)
+    model.calculate_parameter_covariance()
+    return result.loglike
+
+
+def lcl_latent(frame: pd.DataFrame) -> float:
+    import lcl
+    import polars as pl
+
+    table = pl.DataFrame({name: frame[name].to_numpy() for name in frame}).with_columns(pl.col("choice") == 1)
+    ids = lcl.ChoiceIds(alt="alt", case="case", panel="person", choice="choice")
+    spec = lcl.LCLSpec(ids=ids, utility_formula="choice ~ " + " + ".join(_variables(frame)), classes=3)
+    options = lcl.Options(fit=lcl.FitOptions(seed=0, starts=1), inference=lcl.InferenceOptions(covariance="clustered"))
+    return lcl.fit(table, spec, options=options).em_res.unconditional_loglik
+
+
+def peak_megabytes() -> float:
+    """Linux's high-water mark, which unlike ru_maxrss does not inherit the parent's."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def main(name: str, file: str, repeats: str) -> None:
+    warnings.simplefilter("ignore")
+    frame, seconds = pd.DataFrame(dict(np.load(file)), copy=False), []
+    while not seconds or (len(seconds) < int(repeats) and (len(seconds) < 3 or sum(seconds[1:]) < 5)):
+        started = time.perf_counter()
+        llf = globals()[name](frame)
+        seconds.append(time.perf_counter() - started)
+    megabytes, tool = peak_megabytes(), name.split("_")[0]
+    llf = llf() if callable(llf) else llf
+    print(
+        json.dumps(
+            {
+                "seconds": seconds,
+                "llf": float(llf),
+                "megabytes": megabytes,
+                "version": version(PACKAGES.get(tool, tool)),
+            }
+        )
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

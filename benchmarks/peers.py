@@ -1,0 +1,102 @@
+"""Time choicekit beside its peers, from a frame to estimates and standard errors, in one run.
+
+    python benchmarks/peers.py [WORKLOAD ...]
+
+It needs Linux, choicekit with the examples extra, and micromamba for R. Peers are installed on first use.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from environments import python, rscript
+from workloads import WORKLOADS
+
+HERE = Path(__file__).parent
+# These pin OpenBLAS to old, slow kernels where they are set.
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
+
+
+def measure(contender: str, frame: pd.DataFrame, folder: Path) -> dict[str, Any]:
+    """One process for a single fit, timed from outside, and another for the median of warm fits."""
+    if contender.startswith("mlogit"):
+        frame.to_csv(folder / "data.csv", index=False)
+        command = [rscript(), HERE / f"{contender}.R", folder / "data.csv"]
+    else:
+        command = [python(contender.split("_")[0]), HERE / "contenders.py", contender, folder / "data.npz"]
+
+    def run(repeats: int) -> tuple[float, dict[str, Any]]:
+        started = time.perf_counter()
+        output = subprocess.run([*command, str(repeats)], env=ENVIRONMENT, capture_output=True, text=True, check=False)
+        if output.returncode:
+            raise RuntimeError(f"{contender} failed:\n{output.stderr[-2000:]}")
+        return time.perf_counter() - started, json.loads(output.stdout.splitlines()[-1])
+
+    warm = run(40)[1]["seconds"][1:]
+    whole, single = run(1)
+    times = {"warm s": statistics.median(warm), "first fit s": single["seconds"][0], "process s": whole}
+    return {
+        "version": single["version"],
+        **times,
+        "peak MB": round(single["megabytes"]),
+        "log-likelihood": single["llf"],
+    }
+
+
+def main(names: list[str]) -> None:
+    for name in names or WORKLOADS:
+        work = WORKLOADS[name]
+        print(f"\n{work.description}", flush=True)
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                frame = work.make()
+                np.savez(Path(folder) / "data.npz", **{column: frame[column].to_numpy() for column in frame})
+                table = pd.DataFrame.from_dict(
+                    {each: measure(each, frame, Path(folder)) for each in work.contenders}, orient="index"
+                )
+        except FileNotFoundError as error:
+            print(f"Skipped: {error}")
+            continue
+        ours = table.iloc[0]
+        table["warm ratio"], table["process ratio"] = (
+            table["warm s"] / ours["warm s"],
+            table["process s"] / ours["process s"],
+        )
+        print(
+            table.round(
+                {
+                    "warm s": 4,
+                    "first fit s": 2,
+                    "process s": 2,
+                    "log-likelihood": 2,
+                    "warm ratio": 1,
+                    "process ratio": 1,
+                }
+            ).to_string()
+        )
+        peers = table[
+            ~table.index.str.startswith("choicekit")
+            & (table["log-likelihood"] >= ours["log-likelihood"] - work.same_maximum)
+        ]
+        if peers.empty:
+            print("No peer reached the same maximum.")
+            continue
+        fastest = peers["warm s"].idxmin()
+        ratio = peers.loc[fastest, "warm ratio"]
+        print(
+            f"{ratio:.1f}× {fastest}, the fastest peer at the same maximum; the target of {work.target}× is {'met' if ratio >= work.target else 'MISSED'}."
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,96 @@
+"""Partitioned data, on a real cluster of two worker processes."""
+
+import os
+import signal
+
+import dask.dataframe
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from simulation import *
+
+import choicekit as ck
+from choicekit.estimation import likelihood
+
+# The last partition alone has the level "rare", and none ends where a case or a person does.
+FRAME = thinned(segmented_frame(150, 8), 0.8).assign(
+    pack=lambda f: np.where(f["quality"] > 0, np.where(f["case"] > 1000, "rare", "big"), "small"), w=lambda f: 1 + f["person"] % 4
+)
+MODELS = {
+    "logit": lambda data: ck.MultinomialLogit("poly(price, 2) + bs(quality, df=4) + pack | scale(income)", data),
+    "nested": lambda data: ck.NestedLogit("price + quality", data, nests={"ab": ["a", "b"]}),
+    "mixed": lambda data: ck.MixedLogit("price + quality", data, random={"price": "normal", "quality": "normal"}, draws=32),
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
+        yield client
+
+
+def both(frame=FRAME, **roles):
+    roles = {"panel": "person", "weight": "w"} | roles
+    return data_of(frame, **roles), data_of(dask.dataframe.from_pandas(frame, npartitions=5, sort=False), **roles)
+
+
+def assert_same(spread, local):
+    pd.testing.assert_series_equal(spread.params, local.params, atol=1e-6)
+    pd.testing.assert_series_equal(spread.bse, local.bse, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_equals_the_local_fit(name):
+    local, spread = (MODELS[name](data).fit() for data in both())
+    assert_same(spread, local)
+    assert spread.measures == pytest.approx(local.measures)
+    assert spread.model.sample == local.model.sample
+    pd.testing.assert_series_equal(spread.predict().compute().sort_index(), local.predict(), atol=1e-6)
+
+
+def test_shuffled_parquet_with_missing_values(tmp_path):
+    frame = FRAME.assign(price=FRAME["price"].mask(FRAME["case"] == 17)).sample(frac=1, random_state=0)
+    dask.dataframe.from_pandas(frame, npartitions=4, sort=False).to_parquet(tmp_path)
+    spread = data_of(dask.dataframe.read_parquet(tmp_path))
+    with pytest.raises(ck.ChoiceKitError, match="'price' has a missing value in case 17"):
+        ck.MultinomialLogit("price", spread)
+    assert_same(*(ck.MultinomialLogit("price", data, missing="drop").fit() for data in (spread, data_of(frame))))
+
+
+def test_the_checks_are_the_local_ones():
+    with pytest.raises(ck.ChoiceKitError, match="more than one row for case 0"):
+        data_of(dask.dataframe.from_pandas(pd.concat([FRAME, FRAME.head(1)], ignore_index=True), npartitions=3))
+    with pytest.raises(ck.ChoiceKitError, match="'coupon' predicts"):
+        ck.MultinomialLogit("price + coupon", both(FRAME.eval("coupon = choice * (case == 9)"))[1]).fit()
+
+
+def test_a_case_in_two_partitions_and_two_households_is_refused():
+    twice = pd.concat([FRAME, FRAME.query("case == 0").assign(person=999)], ignore_index=True)
+    with pytest.raises(ck.ChoiceKitError, match="case 0"):
+        data_of(dask.dataframe.from_pandas(twice, npartitions=5), panel="person")
+
+
+def test_anything_else_says_that_it_needs_local_data():
+    data = both()[1]
+    fit = ck.MultinomialLogit("price", data).fit()
+    for use in (lambda: ck.Market(fit), lambda: ck.iia_test(fit), lambda: ck.validate(fit), data.with_loyalty, lambda: ck.LatentClassLogit("price", data, classes=2)):
+        with pytest.raises(ck.ChoiceKitError, match="needs local data"):
+            use()
+
+
+@pytest.mark.parametrize("name", ["nested", "mixed"])
+def test_killing_a_worker_in_mid_fit_changes_nothing(name, client, monkeypatch):
+    client.wait_for_workers(2, timeout=60)
+    local, spread = (MODELS[name](data) for data in both())
+    expected, passes, killed = local.fit(), iter(range(1000)), []
+
+    def kill_on_the_eighth_pass():
+        if next(passes) == 8:
+            holdings = client.has_what()
+            killed.append(client.run(os.getpid)[max(holdings, key=lambda worker: len(holdings[worker]))])
+            os.kill(killed[0], signal.SIGKILL)
+
+    monkeypatch.setattr(likelihood, "count_pass", kill_on_the_eighth_pass)
+    assert_same(spread.fit(), expected)
+    assert killed

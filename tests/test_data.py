@@ -1,0 +1,210 @@
+"""ChoiceData: its roles, its checks, wide tables and panel histories."""
+
+import numpy as np
+import pandas as pd
+import polars
+import pyarrow
+import pytest
+from simulation import *
+
+import choicekit as ck
+
+CLEAN = logit_frame(120, tasks=6)
+EXPECTED = logit(CLEAN).llf
+BOUGHT = CLEAN["alt"].where(CLEAN["choice"] == 1).groupby(CLEAN["case"]).transform("first")
+
+
+def edit(where, **values):
+    return CLEAN.assign(**{name: CLEAN[name].mask(CLEAN.eval(where), value) for name, value in values.items()})
+
+
+SAME = {
+    "shuffled": (CLEAN.sample(frac=1, random_state=0), {}),
+    "repeated index": (CLEAN.set_axis([0] * len(CLEAN)), {}),
+    "text ids": (CLEAN.assign(case="t" + (CLEAN["case"] * 7).astype(str)), {}),
+    "huge ids": (CLEAN.assign(case=CLEAN["case"].astype("uint64") + np.uint64(2**63)), {}),
+    "small integer ids": (CLEAN.assign(case=(CLEAN["case"] * 2 - 120).astype("int8")), {}),
+    "date ids": (CLEAN.assign(case=pd.to_datetime(CLEAN["case"], unit="D")), {}),
+    "mixed ids": (CLEAN.assign(case=[f"x{n}" if n % 2 else n for n in CLEAN["case"]]), {}),
+    "two-column key": (CLEAN.assign(case=CLEAN["case"] % 6), {"case": ["person", "case"]}),
+    "yes and no": (CLEAN.assign(choice=CLEAN["choice"].map({1: " Yes", 0: "NO"})), {}),
+    "true and false": (CLEAN.assign(choice=CLEAN["choice"] == 1), {}),
+    "chosen name": (CLEAN.assign(choice=BOUGHT.str.upper()), {}),
+    "chosen number": (CLEAN.assign(choice=BOUGHT.map("abcd".index), alt=CLEAN["alt"].map("abcd".index)), {}),
+    "nullable": (CLEAN.convert_dtypes().astype({"alt": "category"}), {}),
+    "arrow-backed": (CLEAN.convert_dtypes(dtype_backend="pyarrow"), {}),
+    "other case": (CLEAN.rename(columns=lambda name: f" {name.upper()}"), {}),
+    "polars": (polars.from_pandas(CLEAN), {}),
+    "arrow": (pyarrow.Table.from_pandas(CLEAN), {}),
+    "merged spellings": (edit("case == 7 and alt == 'a'", alt="A "), {"label_case": "merge"}),
+    "unavailable rows": (
+        pd.concat([CLEAN.assign(on="yes"), CLEAN.query("alt == 'a'").assign(alt="z", choice=np.nan, price=np.nan, on="no")]),
+        {"available": "on"},
+    ),
+}
+REFUSED = {
+    "two chosen": (edit("case == 77", choice=1), {}, "4 alternatives as chosen in case 77"),
+    "none chosen": (edit("case == 77", choice=0), {}, "No alternative is chosen in case 77"),
+    "odd choice": (edit("case == 77 and alt == 'b'", choice=2), {}, "value '2' in case 77, alternative 'b'"),
+    "missing choice": (edit("case == 77 and alt == 'b'", choice=np.nan), {}, "missing value in case 77"),
+    "mistyped name": (CLEAN.assign(choice=BOUGHT.mask(CLEAN["case"] == 77, "bee")), {}, "case 77.*'bee'"),
+    "row twice": (pd.concat([CLEAN, CLEAN.query("case == 77").head(1)]), {}, "more than one row for case 77, alternative 'a'"),
+    "missing id": (edit("case == 77 and alt == 'b'", alt=None), {}, "'alt' has a missing value in case 77"),
+    "split case": (edit("case == 77 and alt == 'b'", person=99), {"panel": "person"}, "'person' varies within case 77"),
+    "unavailable": (CLEAN.eval("on = case != 77 or choice == 0"), {"available": "on"}, "not available.*case 77"),
+    "negative weight": (CLEAN.eval("w = 1 - 2 * (case == 77)"), {"weight": "w"}, "negative value in case 77"),
+    "varying weight": (CLEAN, {"weight": "price"}, "'price' varies within case 0"),
+    "zero weights": (CLEAN.assign(w=0), {"weight": "w"}, "is zero"),
+    "spellings": (edit("case == 7 and alt == 'a'", alt="A"), {}, "'A' and 'a'.*label_case"),
+    "misspelt role": (CLEAN, {"panel": "persen"}, "Did you mean 'person'"),
+    "twin columns": (CLEAN.rename(columns={"price": "Price", "income": "PRICE"}), {}, "more than one column"),
+    "no rows": (CLEAN.head(0), {}, "no rows"),
+    "no frame": ("file.csv", {}, "choicekit.read"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_same_result(name):
+    frame, roles = SAME[name]
+    assert logit(frame, **roles).llf == pytest.approx(EXPECTED)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_named_error(name):
+    frame, roles, words = REFUSED[name]
+    with pytest.raises(ck.ChoiceKitError, match=words):
+        logit(frame, **roles)
+
+
+def test_the_frame_is_neither_changed_nor_shared():
+    frame = CLEAN.sample(frac=1, random_state=0)
+    data, before = data_of(frame), frame.copy()
+    frame.loc[:, "price"] = 0.0
+    pd.testing.assert_frame_equal(data.frame, before)
+
+
+def test_a_categorical_order_gives_the_base():
+    fit = logit(CLEAN.assign(alt=pd.Categorical(CLEAN["alt"], list("dzcba"))))
+    assert list(fit.params.index[2:]) == ["asc:c", "asc:b", "asc:a"]
+
+
+class TestWide:
+    def wide(self, pattern, labels="abcd"):
+        names = dict(zip("abcd", labels, strict=True))
+        table = CLEAN.pivot(index="case", columns="alt", values=["price", "quality"])
+        table.columns = [pattern.format(name, names[alt]) for name, alt in table.columns]
+        return table.assign(bought=BOUGHT.groupby(CLEAN["case"]).first().map(names))
+
+    @pytest.mark.parametrize(
+        ("pattern", "labels"),
+        [
+            ("{}.{}", "abcd"),
+            ("{}_{}", ["own", "own_plus", "plus", "농심"]),
+            ("{1}_{0}", ["big brand", "b", "c", "d"]),
+            ("{}{}", [1, 10, 11, 2]),
+            ("{} {}", ["None", "NA", "c", "d"]),
+        ],
+    )
+    def test_patterns(self, pattern, labels):
+        data = ck.ChoiceData.from_wide(self.wide(pattern, labels), choice="bought")
+        assert set(data.alternatives) == set(labels)
+        assert ck.MultinomialLogit("price + quality", data).fit().llf == pytest.approx(EXPECTED)
+
+    def test_choice_and_availability_columns(self):
+        table = self.wide("{}_{}")
+        table = table.join(pd.get_dummies(table.pop("bought"), prefix="chose")).assign(av_d=lambda t: t["chose_d"] | (t.index % 2 == 0))
+        fit = ck.MultinomialLogit("price + quality", ck.ChoiceData.from_wide(table, choice="chose", alternatives=list("abcd"))).fit()
+        assert fit.llf == pytest.approx(logit(CLEAN.query("alt != 'd' or choice == 1 or case % 2 == 0")).llf)
+
+    def test_a_variable_that_only_some_have(self):
+        data = ck.ChoiceData.from_wide(self.wide("{}.{}").drop(columns="quality.a"), choice="bought")
+        fit = ck.MultinomialLogit("price | 1 | quality", data).fit()
+        assert fit.llf == pytest.approx(logit(edit("alt == 'a'", quality=0), "price | 1 | quality").llf)
+        assert "'quality' has no column for 'a'" in str(fit)
+        assert np.isnan(fit.bse["quality:a"])
+
+    def test_an_unchosen_alternative_is_kept(self):
+        assert ck.ChoiceData.from_wide(self.wide("{}.{}").query("bought != 'c'"), choice="bought").alternatives == list("abcd")
+
+    def test_a_mistyped_choice_is_not_a_new_alternative(self):
+        table = self.wide("{}.{}")
+        table.loc[4, "bought"] = "bee"
+        with pytest.raises(ck.ChoiceKitError, match="case 5.*'bee'"):
+            ck.MultinomialLogit("price", ck.ChoiceData.from_wide(table, choice="bought"))
+
+    def test_without_a_choice_column(self):
+        assert ck.ChoiceData.from_wide(self.wide("{}.{}").drop(columns="bought")).alternatives == list("abcd")
+        with pytest.raises(ck.ChoiceKitError, match="alternatives="):
+            ck.ChoiceData.from_wide(self.wide("{}_{}").drop(columns="bought"))
+
+
+class TestOutsideOption:
+    def test_it_has_no_attributes_even_under_a_log(self):
+        data = data_of(CLEAN.query("alt != 'd'").assign(pack=lambda f: np.where(f["quality"] > 0, "big", "small"))).with_outside_option("none")
+        by_hand = edit("alt == 'd'", price=1, quality=1).eval("small = quality <= 0")
+        fit = ck.MultinomialLogit("log(price) + pack | income", data).fit()
+        assert data.alternatives == ["a", "b", "c", "none"]
+        assert fit.llf == pytest.approx(logit(by_hand, "log(price) + small | income").llf)
+
+    def test_with_counts(self):
+        data = ck.ChoiceData(sales_frame(5).assign(size=1500), "case", "alt", count="units").with_outside_option("none", "size")
+        np.testing.assert_allclose(data.frame.query("alt == 'none'")["units"], 500)
+
+
+class TestHistory:
+    def data(self, **columns):
+        bought = ["a", "b", "b", "a", "a"]
+        trips = pd.DataFrame({"case": [1, 2, 3, 4, 5], "person": [1, 1, 1, 2, 2], "choice": bought} | columns)
+        return data_of(trips.merge(pd.DataFrame({"alt": ["a", "b"]}), how="cross").iloc[::-1], panel="person")
+
+    def of_a(self, data, column="loyalty"):
+        return data.frame.query("alt == 'a'").sort_index()[column].tolist()
+
+    def test_loyalty_uses_only_earlier_choices(self):
+        assert self.of_a(self.data().with_loyalty(0.8)) == pytest.approx([0.5, 0.6, 0.48, 0.5, 0.6])
+        assert self.of_a(self.data().with_last_choice(), "last_choice") == [0, 1, 0, 0, 1]
+        assert self.data().switching().to_numpy().tolist() == [[0.5, 0.5], [0, 1]]
+
+    def test_loyalty_decays_while_a_brand_is_off_the_shelf(self):
+        whole = data_of(CLEAN, panel="person").with_loyalty().frame["loyalty"]
+        ragged = data_of(thinned(CLEAN, 0.5), panel="person").with_loyalty().frame["loyalty"]
+        np.testing.assert_allclose(ragged, whole[ragged.index])
+
+    @pytest.mark.parametrize(
+        "days",
+        [
+            ["25/02/2024", "03/02/2024", "10/01/2024", "02/03/2024", "01/04/2024"],
+            ["2/25/24", "2/3/24", "1/10/24", "3/2/24", "4/1/24"],
+            ["2024-02-25", "2024-02-03", "2024-01-10", "2024-03-02", "2024-04-01"],
+            ["2024년 2월 25일", "2024년 2월 3일", "2024. 1. 10.", "2024년 3월 2일", "2024년 4월 1일"],
+            ["Feb 25, 2024", "3 Feb 2024", "10-Jan-2024", "Mar 2, 2024", "Apr 1, 2024"],
+            ["100", "20", "3", "4", "10"],
+        ],
+    )
+    def test_order_from_a_column(self, days):
+        assert self.of_a(self.data(day=days).with_loyalty(order="day")) == pytest.approx([0.32, 0.4, 0.5, 0.5, 0.6])
+
+    def test_an_unknown_order_is_refused(self):
+        days = ["01/02/2024", "02/01/2024", "03/03/2024", "01/02/2024", "02/02/2024"]
+        with pytest.raises(ck.ChoiceKitError, match="dayfirst"):
+            self.data(day=days).with_loyalty(order="day")
+        assert self.of_a(self.data(day=days).with_loyalty(order="day", dayfirst=True))[:2] == pytest.approx([0.4, 0.5])
+        with pytest.raises(ck.ChoiceKitError, match="order="):
+            self.data(case=list("vwxyz")).with_loyalty()
+        with pytest.raises(ck.ChoiceKitError, match="Cases 1 and 2"):
+            self.data(day=[1, 1, 2, 1, 2]).with_loyalty(order="day")
+        wide = pd.DataFrame({"p.a": [1, 2], "p.b": [2, 1], "y": ["a", "b"], "who": 1})
+        with pytest.raises(ck.ChoiceKitError, match="order="):
+            ck.ChoiceData.from_wide(wide, choice="y", panel="who").with_loyalty()
+
+
+def test_examples_have_their_credit_and_the_coffee_file_is_its_generators():
+    import runpy
+    from pathlib import Path
+
+    sizes = {name: ck.examples.load(name).nobs for name in ("travelmode", "coffee", "cracker", "yogurt")}
+    assert sizes == {"travelmode": 210, "coffee": 1200, "cracker": 3292, "yogurt": 2412}
+    coffee = ck.examples.load("coffee")
+    assert "Simulated" in repr(coffee)
+    made = runpy.run_path(Path(__file__).parents[1] / "data/simulate_coffee.py")["simulate"]()
+    pd.testing.assert_frame_equal(coffee.frame, made)

@@ -1,0 +1,85 @@
+"""Every analytic derivative against finite differences, on every layout of a block."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from simulation import data_of, logit_frame, sales_frame, thinned
+
+import choicekit as ck
+from choicekit.estimation.likelihood import Likelihood
+from choicekit.kernels.logit import Logit
+
+FORMULA = "price | income | quality"
+NORMALS = {"price": "normal", "quality:b": "normal", "asc:c": "normal"}
+SHAPES = {"price": "-lognormal", "quality:b": "uniform", "asc:c": "triangular", "quality:c": "lognormal"}
+MODELS = {
+    "logit": ck.MultinomialLogit,
+    "nested": partial(ck.NestedLogit, nests={"ab": ["a", "b"], "cd": ["c", "d"]}),
+    "deep nested": partial(ck.NestedLogit, nests={"top": ["a", {"mid": ["b", {"low": ["c", "d"]}]}], "one": ["e"]}),
+    "nest of nests": partial(ck.NestedLogit, nests={"top": {"ab": ["a", "b"], "cd": ["c", "d"]}}, shared_lambda=True),
+    "probit": partial(ck.MultinomialProbit, draws=16),
+    "mixed": partial(ck.MixedLogit, random=NORMALS, draws=16),
+    "correlated": partial(ck.MixedLogit, random=NORMALS | {"price": "-lognormal"}, correlated=True, draws=16),
+    "shapes": partial(ck.MixedLogit, random=SHAPES, shift={"price": "income", "asc:c": "age"}, draws=16),
+    "wtp, lognormal price": partial(ck.MixedLogit, random=SHAPES, wtp_space="price", shift={"price": "age"}, draws=16),
+    "wtp, normal price": partial(ck.MixedLogit, random=SHAPES | {"price": "normal"}, wtp_space="price", draws=16),
+    "wtp, fixed price": partial(ck.MixedLogit, random={"asc": "normal"}, wtp_space="price", draws=16),
+    "latent": partial(ck.LatentClassLogit, classes=3, membership="income + age"),
+}
+
+
+def sets(keep):
+    frame = thinned(logit_frame(90, labels="abcdef", tasks=4), keep)
+    frame = frame[frame["case"] % 7 != 0].assign(weight=lambda f: 1 + f["person"] % 3, age=lambda f: f["person"] % 5 / 2)
+    return data_of(frame, panel="person", weight="weight")
+
+
+def differences(function, theta, step=1e-5):
+    return np.array([(function(theta + move) - function(theta - move)) / (2 * step) for move in step * np.eye(len(theta))])
+
+
+def check(model, hessian=True):
+    theta = np.random.default_rng(1).uniform(0.3, 0.9, len(model.names))
+    if isinstance(model, ck.MultinomialProbit):
+        theta[model.weight_count :] = np.tril(0.3 + 0.7 * np.eye(5))[np.tril_indices(5)][1:]
+    likelihood = Likelihood(model.kernel_at(theta), model.blocks("test"))
+    terms = likelihood(theta)
+    assert likelihood(theta, 0).value == pytest.approx(terms.value)
+    np.testing.assert_allclose(terms.gradient, differences(lambda at: likelihood(at, 0).value, theta), rtol=1e-5, atol=1e-5)
+    if hessian:
+        numeric = differences(lambda at: likelihood(at, 1).gradient, theta)
+        np.testing.assert_allclose(-terms.information, numeric, rtol=1e-5, atol=1e-5)
+    kernel = likelihood.kernel
+    scores = model.blocks("test").sum(lambda block: kernel.scores(theta, block, kernel.prepare(block)).sum(axis=1))
+    np.testing.assert_allclose(scores, terms.gradient, atol=1e-9)
+
+
+@pytest.mark.parametrize("keep", [1, 0.7, 0.2], ids=["complete", "ragged", "sparse"])
+@pytest.mark.parametrize("name", MODELS)
+def test_kernel(name, keep):
+    check(MODELS[name](FORMULA, sets(keep)), hessian=name != "probit")
+
+
+def test_sparse_sets_use_the_compact_layout():
+    blocks = ck.MultinomialLogit(FORMULA, sets(0.2)).blocks("test").collect(lambda block: block.alts.shape[1])
+    assert max(blocks) > 1
+
+
+@pytest.mark.parametrize("model", [ck.MultinomialLogit, ck.AttractionModel, partial(ck.NestedLogit, nests={"n": ["a", "b"]})])
+def test_counts(model):
+    check(model(FORMULA, ck.ChoiceData(sales_frame(30).sample(frac=0.8, random_state=0), "case", "alt", count="units")))
+
+
+@pytest.mark.parametrize("labels", ["ab", "abc"])
+def test_regression(labels):
+    check(ck.LogisticRegression("alt ~ price + income", logit_frame(80, labels=labels).query("choice == 1")))
+
+
+def test_firth_penalty():
+    model = ck.MultinomialLogit(FORMULA, sets(0.7))
+    kernel, blocks = Logit(model.kernel.utility), model.blocks("test")
+    likelihood, theta = Likelihood(kernel, blocks), np.full(len(model.names), 0.2)
+    gradient = blocks.sum(partial(kernel.penalty_gradient, theta, covariance=np.linalg.inv(likelihood(theta).information)))
+    numeric = differences(lambda at: np.linalg.slogdet(likelihood(at).information)[1] / 2, theta)
+    np.testing.assert_allclose(gradient, numeric, atol=1e-6)

@@ -1,0 +1,207 @@
+"""IIA, other tests, ratios, comparison and validation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import chi2
+from simulation import *
+
+import choicekit as ck
+
+FRAME = logit_frame(400, tasks=8)
+
+
+class TestIIA:
+    def test_false_alarms_and_power(self):
+        assert 0.02 <= np.mean([ck.iia_test(logit(logit_frame(300, seed))).rejected for seed in range(300)]) <= 0.08
+        assert np.mean([ck.iia_test(logit(nested_frame(600, seed))).rejected for seed in range(40)]) > 0.7
+
+    def test_repeated_choices_on_a_panel_raise_no_more_alarms(self):
+        def rejected(seed, **roles):
+            once = logit_frame(150, seed)
+            return ck.iia_test(logit(pd.concat(once.assign(case=once["case"] + 1000 * n) for n in range(4)), **roles)).rejected
+
+        assert np.mean([rejected(seed, panel="person") for seed in range(150)]) <= 0.09
+        assert np.mean([rejected(seed) for seed in range(30)]) > 0.4
+
+    def test_it_names_the_nests_and_its_method(self):
+        test = ck.iia_test(logit(nested_frame(3000)), nests={"first": ["a", "b"]})
+        assert sorted(test.suggested_nests.values()) == [["a", "b"], ["c", "d"]]
+        assert "a and b" in test.verdict
+        assert "score tests" in test.method
+        assert test.scores.loc["first", "z"] == pytest.approx(test.scores.loc["a and b", "z"])
+
+    def test_it_finds_differing_tastes(self):
+        rng = np.random.default_rng(0)
+        frame = attributes(rng, 3000)
+        utility = (0.5 + 2 * rng.normal(size=3000)[frame["case"]]) * frame["quality"] - frame["price"]
+        verdict = ck.iia_test(logit(choose(frame, utility + rng.gumbel(size=len(frame))))).verdict
+        assert "MixedLogit with random={'quality': 'normal'" in verdict
+
+    def test_a_score_statistic_is_that_of_its_artificial_variable(self):
+        frame = nested_frame(4000, scale=0.9)
+        fit = logit(frame)
+        inside = fit.predict() * frame["alt"].isin(["a", "b"])
+        frame["z"] = np.log((inside / inside.groupby(frame["case"]).transform("sum")).where(inside > 0, 1))
+        wald = logit(frame, "price + quality + z").with_cov("robust").tvalues["z"]
+        assert ck.iia_test(fit).scores.loc["a and b", "z"] == pytest.approx(wald, abs=0.15)
+
+    def test_nothing_found_and_nothing_to_test(self):
+        assert ck.iia_test(logit(FRAME)).suggested_nests is None
+        for fit in (logit(logit_frame(labels="ab")), logit(FRAME, "1")):
+            test = ck.iia_test(fit)
+            assert np.isnan(test.pvalue)
+            assert not test.rejected
+            assert "nothing to test" in str(test)
+
+    def test_hausman_by_hand_when_the_base_is_dropped_with_another(self):
+        frame = logit_frame(800, labels="abcde")
+        whole = ck.MultinomialLogit("price | income", data_of(frame), base="c").fit()
+        kept = frame[frame["alt"] > "b"]
+        part = logit(kept[kept.groupby("case")["choice"].transform("sum") == 1], "price | income")
+        names = part.params.index
+        gap = part.params - whole.params[names]
+        expected = gap @ np.linalg.solve(part.cov_params() - whole.cov_params().loc[names, names], gap)
+        row = ck.iia_test(logit(frame, "price | income"), drop=["a", "b"]).hausman.loc["a, b"]
+        assert [row["statistic"], row["df"]] == pytest.approx([expected, 5], rel=1e-4)
+
+    def test_p_values_are_withheld_where_they_do_not_hold(self, travel, cracker_fit):
+        test = ck.iia_test(ck.MultinomialLogit("cost + wait", travel).fit())
+        assert test.hausman["pvalue"].isna().equals(test.hausman["statistic"] < 0)
+        assert "not positive definite" in " ".join(str(test).split())
+        clustered = ck.iia_test(cracker_fit)
+        assert clustered.hausman["pvalue"].isna().all()
+        assert clustered.hausman["robust_pvalue"].notna().all()
+        assert "loyalty" in clustered.verdict
+
+    def test_the_sandwich_form_has_its_nominal_mean(self):
+        rows = [ck.iia_test(logit(logit_frame(1000, seed)), drop="a").hausman.iloc[0] for seed in range(100)]
+        assert np.mean([row["robust_statistic"] / row["df"] for row in rows]) == pytest.approx(1, abs=0.2)
+
+    def test_softmax_regression_and_other_models(self, fitted):
+        assert len(ck.iia_test(ck.LogisticRegression("alt ~ income + price", FRAME.query("choice == 1")).fit()).hausman) == 4
+        with pytest.raises(ck.ChoiceKitError, match="plain logit"):
+            ck.iia_test(fitted("nested"))
+
+
+class TestWald:
+    FIT = logit(FRAME, "poly(price, 2) + quality + I(quality ** 2)")
+
+    def test_one_restriction_is_a_squared_z(self):
+        for name in self.FIT.params.index:
+            assert ck.wald_test(self.FIT, f"{name} = 0").pvalue == pytest.approx(self.FIT.pvalues[name])
+
+    def test_several_linear_restrictions(self):
+        rows = np.array([[0, 0, 2, 0, -1, 0, 0], [0, 0, 0, 0, 0, 1, -1]])
+        gaps = rows @ self.FIT.params - [1e-1, 0]
+        test = ck.wald_test(self.FIT, "2*quality - asc:b = 1e-1, asc:c = asc:d")
+        assert test.statistic == pytest.approx(gaps @ np.linalg.solve(rows @ self.FIT.cov_params().to_numpy() @ rows.T, gaps))
+        assert test.df == 2
+
+    @pytest.mark.parametrize(("text", "words"), [("qualty = 0", "Did you mean"), ("quality * asc:b = 0", "linear"), ("quality, quality", "repeats")])
+    def test_refusals(self, text, words):
+        with pytest.raises(ck.ChoiceKitError, match=words):
+            ck.wald_test(self.FIT, text)
+
+
+class TestLikelihoodRatio:
+    @pytest.mark.parametrize("formula", ["price + quality", "poly(price, 2)", "0 | 1 | price"])
+    def test_nested_models(self, formula):
+        small, large = logit(FRAME, "price"), logit(FRAME, formula)
+        expected = chi2.sf(2 * (large.llf - small.llf), len(large.params) - 4)
+        assert ck.lr_test(small, large).pvalue == pytest.approx(expected)
+
+    @pytest.mark.parametrize("roles", [{"panel": "person"}, {"weight": "w"}, {"choice": None, "count": "choice"}])
+    def test_no_p_value_where_it_does_not_hold(self, roles):
+        frame = FRAME.eval("w = 1 + case % 2")
+        test = ck.lr_test(logit(frame, "price", **roles), logit(frame, **roles))
+        assert np.isnan(test.pvalue)
+        assert "wald_test" in test.note
+
+    def test_unrelated_models_or_data(self):
+        assert np.isnan(ck.lr_test(logit(FRAME, "quality"), logit(FRAME, "poly(price, 2)")).pvalue)
+        with pytest.raises(ck.ChoiceKitError, match="same observations"):
+            ck.lr_test(logit(FRAME, "price"), logit(logit_frame(400, seed=1)))
+
+
+class TestRatios:
+    def test_odds_ratios_only_where_they_mean_something(self, fitted):
+        plain, nested = fitted("logit"), fitted("nested")
+        np.testing.assert_allclose(ck.odds_ratios(plain).lower, np.exp(plain.conf_int()[0]))
+        within = ck.odds_ratios(nested)
+        assert within.estimate.to_dict() == pytest.approx(np.exp(nested.params[["price", "quality", "asc:b"]] / nested.params["lambda:ab"]).to_dict())
+        assert "Within-nest" in str(within)
+        assert not ck.odds_ratios(fitted("mixed")).estimate.index.str.startswith("sd").any()
+        with pytest.raises(ck.ChoiceKitError, match="no odds ratios"):
+            ck.odds_ratios(fitted("probit"))
+
+    def test_fieller_bounds_are_where_the_wald_test_turns(self):
+        fit = logit(FRAME)
+        for bound in (ck.wtp(fit, "price").lower, ck.wtp(fit, "price").upper):
+            assert ck.wald_test(fit, f"quality + {bound['quality']} * price = 0").pvalue == pytest.approx(0.05)
+
+    def test_a_weak_price_gives_infinite_bounds_and_the_reason(self):
+        result = ck.wtp(logit(FRAME.assign(price=np.random.default_rng(5).normal(size=len(FRAME)))), "price")
+        assert np.isinf([result.lower, result.upper]).all()
+        assert "no finite bounds" in " ".join(str(result).split())
+
+    def test_a_slope_that_is_not_constant(self):
+        fit = logit(FRAME, "log(price) + price:income + quality")
+        with pytest.raises(ck.ChoiceKitError, match="depends on 'income' and 'price'"):
+            ck.wtp(fit, "price")
+        slope = fit.params["log(price)"] / 2 + 3 * fit.params["price:income"]
+        assert ck.wtp(fit, "price", at={"price": 2, "income": 3}).estimate["quality"] == pytest.approx(-fit.params["quality"] / slope)
+        own = logit(FRAME, "quality | 1 | price")
+        assert ck.wtp(own, "price", at={"alt": "c"}).estimate["quality"] == pytest.approx(-own.params["quality"] / own.params["price:c"])
+        np.testing.assert_allclose(ck.wtp(logit(FRAME, "scale(price) + quality"), "price").estimate, ck.wtp(logit(FRAME), "price").estimate)
+
+    def test_importances(self):
+        fit = logit(FRAME.assign(size=np.resize(["s", "m", "l"], len(FRAME))), "price + size | 0")
+        ranges = np.array([-fit.params["price"] * np.ptp(FRAME["price"]), np.ptp([0, *fit.params.filter(like="size")])])
+        np.testing.assert_allclose(ck.importances(fit).estimate, ranges / ranges.sum())
+
+
+class TestCompare:
+    def test_table_and_verdict(self):
+        fits = {"small": logit(FRAME, "price"), "large": logit(FRAME)}
+        table = ck.compare(fits)
+        assert table.to_frame().loc["quality (s.e.)", "large"] == fits["large"].bse["quality"]
+        assert "BIC is lowest for large" in str(table)
+        assert "cannot be compared" in " ".join(str(ck.compare(fits | {"other": logit(FRAME.query("case > 0"))})).split())
+
+    def test_an_attraction_likelihood_is_kept_apart_and_counts_get_no_verdict(self, fitted):
+        data = fitted("attraction").model.estimation_data("test")
+        fits = {"shares": fitted("attraction")} | {formula: ck.MultinomialLogit(formula, data).fit() for formula in ("price", "quality")}
+        table = ck.compare(fits)
+        assert table.to_frame().loc[["Log-likelihood", "BIC"], "shares"].isna().all()
+        assert "BIC is lowest" not in str(table)
+
+
+class TestValidation:
+    def test_by_time_matches_a_split_by_hand(self):
+        result = ck.validate(ck.MultinomialLogit("price + quality", data_of(FRAME, panel="person")), by="time", holdout=0.25)
+        early, late = FRAME.query("case % 8 < 6"), FRAME.query("case % 8 >= 6")
+        predicted = logit(early).predict(late)
+        assert result.scores.loc["model", "log-loss"] == pytest.approx(-np.log(predicted[late["choice"] == 1]).mean())
+        assert result.scores.loc["model", "hit rate"] == pytest.approx(late.loc[predicted.groupby(late["case"]).idxmax(), "choice"].mean())
+        assert list(result.scores.index) == ["model", "market share", "same as last time"]
+
+    def test_members_are_never_on_both_sides(self, monkeypatch):
+        seen, on = [], ck.MultinomialLogit.on
+        monkeypatch.setattr(ck.MultinomialLogit, "on", lambda model, data: seen.append(data.frame) or on(model, data))
+        ck.validate(logit(FRAME, panel="person"), folds=5)
+        assert all((frame.groupby("person").size() == 32).all() for frame in seen)
+        assert (pd.concat(seen).groupby("person").size() == 4 * 32).all()
+
+    def test_loyalty_on_the_cracker_data_does_not_leak(self, cracker):
+        scores = ck.validate(ck.MultinomialLogit("price + display + feature + loyalty", cracker.with_loyalty()), by="time").scores
+        assert 0.8 < scores.loc["same as last time", "hit rate"] < scores.loc["model", "hit rate"] < 0.87
+
+    def test_every_model_beats_market_share(self, any_fit):
+        scores = ck.validate(any_fit, holdout=0.25).scores
+        assert scores.loc["model", "log-loss"] < scores.loc["market share", "log-loss"]
+
+    def test_regression(self):
+        scores = ck.validate(ck.LogisticRegression("choice ~ price", FRAME)).scores
+        assert scores.loc["market share", "hit rate"] == pytest.approx(0.75)
+        assert scores.loc["model", "log-loss"] < scores.loc["market share", "log-loss"]

@@ -1,0 +1,149 @@
+"""Files as people save and type them."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from simulation import *
+
+import choicekit as ck
+
+CLEAN = logit_frame(120).drop(columns=["person", "income"]).assign(price=lambda f: (f["price"] * 1000).round(2)).round(4)
+EXPECTED = logit(CLEAN).params
+KOREAN = CLEAN.replace({"alt": {"a": "가", "b": "나 다", "c": "라", "d": "마"}})
+CSV = CLEAN.to_csv(index=False)
+
+
+def csv(frame=CLEAN, **options):
+    return frame.to_csv(index=False, **options)
+
+
+def prices(pattern):
+    return CLEAN.assign(price=CLEAN["price"].map(pattern))
+
+
+def european(price):
+    return f"{price:,.2f} €".translate(str.maketrans(",.", ".,"))
+
+
+def assert_clean(path, **options):
+    fit = ck.MultinomialLogit("price + quality", ck.read(path, **ROLES | options)).fit()
+    np.testing.assert_allclose(fit.params, EXPECTED, rtol=1e-6)
+    return fit
+
+
+TEXTS = {
+    "semicolons and decimal commas": csv(sep=";", decimal=",").encode(),
+    "quoted decimal commas": csv(decimal=",").encode(),
+    "tabs in UTF-16": csv(KOREAN, sep="\t").encode("utf-16"),
+    "byte-order mark and CRLF": csv(KOREAN, lineterminator="\r\n").encode("utf-8-sig"),
+    "title and empty rows": ('"Purchases, by case",,,\n\n' + CSV.replace("\n5,", "\n,,,,\n\n5,") + ",,,,\n").encode(),
+    "separator hint": ("sep=;\n" + csv(sep=";")).encode(),
+    "padded": CSV.replace(",", " , ").replace("price", "PRICE").encode(),
+    "trailing separators": CSV.replace("\n", ",\n").encode(),
+    "row names": CLEAN.to_csv(index_label=False).encode(),
+    "dollars": csv(prices("${:,.2f}".format)).encode(),
+    "euros": csv(prices(european), sep=";", decimal=",").encode(),
+    "spaces in thousands": csv(prices(lambda price: f"{price:,.2f}".replace(",", "\u00a0"))).encode(),
+    "accounting negatives": csv(CLEAN.assign(quality=[f"({-x})" if x < 0 else x for x in CLEAN["quality"]])).encode(),
+    "currency far down": csv(CLEAN.assign(price=[*CLEAN["price"][:-1], f"${CLEAN['price'].iloc[-1]}"])).encode(),
+    "TRUE and FALSE": csv(CLEAN.assign(choice=CLEAN["choice"].map({1: "TRUE", 0: "FALSE"}))).encode(),
+    "None and NA": csv(CLEAN.replace({"alt": {"a": "NA", "b": "None"}})).encode(),
+    "long ids and an empty row": (csv(CLEAN.assign(case=CLEAN["case"] + 10**17)) + ",,,,\n").encode(),
+    "very long ids": csv(CLEAN.assign(case=[10**24 + case for case in CLEAN["case"]])).encode(),
+    "ids like numbers": csv(CLEAN.assign(case=[f"1.{case}" for case in CLEAN["case"]])).encode(),
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_text_files(name, tmp_path):
+    (tmp_path / "data.csv").write_bytes(TEXTS[name])
+    assert_clean(tmp_path / "data.csv")
+
+
+WHOLE = CLEAN.assign(price=CLEAN["price"].round().map(lambda price: f"{price:,.0f}".replace(",", ".")), quality=(CLEAN["quality"] * 10).round().astype(int))
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_thousands_or_decimals_is_asked(separator, tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text(csv(WHOLE, sep=separator))
+    with pytest.raises(ck.ChoiceKitError, match="'price' is ambiguous.*decimal="):
+        ck.read(path, **ROLES)
+    low, high = (ck.read(path, **ROLES, decimal=mark).frame["price"] for mark in ".,")
+    np.testing.assert_allclose([low * 1000, high], [CLEAN["price"].round()] * 2)
+
+
+def test_an_ambiguous_number_far_down_is_still_seen(tmp_path):
+    (tmp_path / "data.csv").write_text(csv(WHOLE.assign(price=["950"] * (len(WHOLE) - 1) + ["1.200"]), sep=";"))
+    with pytest.raises(ck.ChoiceKitError, match="'1.200' could be 1.2 or 1200"):
+        ck.read(tmp_path / "data.csv", **ROLES)
+
+
+def test_a_code_page_is_stated_not_guessed(tmp_path):
+    (tmp_path / "data.csv").write_bytes(csv(KOREAN).encode("cp949"))
+    with pytest.raises(ck.ChoiceKitError, match="encoding='cp949'"):
+        ck.read(tmp_path / "data.csv", **ROLES)
+    assert "asc:나 다" in assert_clean(tmp_path / "data.csv", encoding="cp949").params
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "no columns"),
+        (CSV.splitlines()[0], "no rows"),
+        (CSV + "1,2,3,4,5,6,7\n", "does not fit its header"),
+        (CSV.replace("case", "trip"), "no column 'case'"),
+        (CSV.replace(str(CLEAN["price"][9]), "NA"), "'price' has a missing value in case 2"),
+        (CSV.replace(str(CLEAN["price"][9]), "ask"), "the text 'ask'"),
+        (CSV.replace("quality", "price"), "more than one column"),
+    ],
+)
+def test_faulty_text_files(content, words, tmp_path):
+    (tmp_path / "data.csv").write_text(content)
+    with pytest.raises(ck.ChoiceKitError, match=words):
+        assert_clean(tmp_path / "data.csv")
+
+
+@pytest.mark.parametrize("name", ["absent.csv", "fake.xlsx", "fake.parquet", "fake.dta", "fake.sav"])
+def test_unreadable_files(name, tmp_path):
+    if name.startswith("fake"):
+        (tmp_path / name).write_text(CSV)
+    with pytest.raises(ck.ChoiceKitError, match=name):
+        ck.read(tmp_path / name, **ROLES)
+
+
+def test_workbook_with_a_cover_sheet_a_title_and_typed_numbers(tmp_path):
+    typed = CLEAN.assign(price=[f"${price:,.2f}" if at % 2 else price for at, price in enumerate(CLEAN["price"])])
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+        pd.DataFrame({"About": ["A survey"]}).to_excel(book, sheet_name="Cover")
+        typed.replace({"alt": {"a": "NA", "b": "None"}}).to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=1)
+        book.sheets["Data"].write("A1", "Purchases")
+    assert_clean(tmp_path / "data.xlsx")
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        for name in ("May", "June"):
+            CLEAN.to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(ck.ChoiceKitError, match="'May' and 'June'.*sheet="):
+        ck.read(tmp_path / "two.xlsx", **ROLES)
+    assert_clean(tmp_path / "two.xlsx", sheet="june")
+
+
+def test_parquet_with_an_index(tmp_path):
+    CLEAN.set_index(["case", "alt"]).to_parquet(tmp_path / "data.parquet")
+    assert_clean(tmp_path / "data.parquet")
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_value_labels(suffix, tmp_path):
+    coded = CLEAN.rename(columns={"case": "trip"}).assign(alt=CLEAN["alt"].map("abcd".index) + 1)
+    labels = {"alt": dict(enumerate("abcd", 1)), "choice": {0: "passed over", 1: "taken"}, "price": {99: "refused"}}
+    getattr(pyreadstat, f"write_{suffix}")(coded, str(tmp_path / f"data.{suffix}"), variable_value_labels=labels)
+    assert "asc:b" in assert_clean(tmp_path / f"data.{suffix}", case="trip").params
+
+
+def test_wide_file(tmp_path):
+    table = CLEAN.pivot(index="case", columns="alt", values=["price", "quality"])
+    table.columns = table.columns.map("_".join)
+    table["choice"] = CLEAN.query("choice == 1").set_index("case")["alt"]
+    (tmp_path / "wide.csv").write_text("Survey;;\n" + csv(table, sep=";", decimal=","))
+    assert_clean(tmp_path / "wide.csv", case=None, alt=None)

@@ -1,0 +1,132 @@
+"""Formulas: what they mean, what they refuse, and what stays frozen at prediction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from formulaic import model_matrix
+from simulation import *
+
+import choicekit as ck
+
+FRAME = logit_frame(300).assign(
+    fuel=lambda f: np.random.default_rng(0).choice(["diesel", "electric", "petrol"], len(f)),
+    size=lambda f: np.random.default_rng(1).choice(["big", "small"], len(f)),
+)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "fuel * price", "fuel:price", "fuel * size", "fuel:size", "0 + fuel + size", "size + size:fuel:price",
+        "poly(price, 3)", "bs(price, df=5)", "scale(price) + center(quality)", "log1p(abs(quality)) + sqrt(price) + exp(quality)",
+    ],
+)  # fmt: skip
+def test_columns_agree_with_formulaic(terms):
+    matrix = model_matrix(terms, FRAME, context={"log1p": np.log1p, "sqrt": np.sqrt})
+    expanded = pd.DataFrame(np.asarray(matrix)).add_prefix("x").assign(choice=FRAME["choice"])
+    theirs = ck.LogisticRegression("choice ~ 0 + " + " + ".join(expanded.columns[:-1]), expanded).fit()
+    ours = ck.LogisticRegression(f"choice ~ {terms}", FRAME).fit()
+    assert ours.params.to_dict() == pytest.approx(dict(zip(matrix.columns, theirs.params, strict=True)), abs=1e-6)
+
+
+def test_parameter_names():
+    frame = FRAME.rename(columns={"quality": "it's good", "size": "C"}).eval("scale = price ** 2")
+    fit = logit(frame, "choice ~ log(price) + fuel + C(C, levels=['small', 'big']) + scale + I(`it's good`^2) | income | `it's good`")
+    assert list(fit.params.index) == [
+        "log(price)", "fuel[T.electric]", "fuel[T.petrol]", "C(C, levels=['small', 'big'])[T.big]", "scale", "I(`it's good` ** 2)",
+        "asc:b", "asc:c", "asc:d", "income:b", "income:c", "income:d", *(f"it's good:{alt}" for alt in "abcd"),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("prise", "Did you mean 'price'"),
+        ("price +", "Cannot read the formula"),
+        ("price | 1 | quality | income", "4 parts"),
+        ("price - 1", r"\| 0"),
+        ("quality ~ price", "left side is 'quality'"),
+        ("price + choice", "what the model explains"),
+        ("log(quality)", r"'log\(quality\)' is infinite or undefined in case \d+, alternative '.'.*quality is -"),
+        ("price | quality", "'quality' varies within case 0"),
+        ("price + income", r"'income' does not vary within any case.*second part"),
+        ("price + I(2 * price - quality) + quality + fuel", r"'price', 'I\(2 \* price - quality\)' and 'quality' are collinear"),
+        ("price + alt", r"'alt\[T.b\]' and 'asc:b' are collinear"),
+        ("C(price)", "1,200 levels"),
+        ("price | C(case)", "300 levels"),
+        ("C(person % 200):C(case % 199)", "parameters for 4 alternatives"),
+        ("(price + quality + income + fuel) ** 30", "limit"),
+        ("0 | 0", "no parameters"),
+    ],
+)
+def test_refusals(formula, words):
+    with pytest.raises(ck.ChoiceKitError, match=words):
+        logit(FRAME, formula)
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["open({path!r}, 'w')", "I(open({path!r}, 'w'))", "price.to_csv({path!r})", "np.save({path!r}, price)", "I([open({path!r}, 'w') for _ in price])",
+     "poly(price, open({path!r}, 'w'))", "C(fuel, levels=open({path!r}, 'w'))", "{{__import__('os').mkdir({path!r})}}", "I(price.__class__)"],
+)  # fmt: skip
+def test_no_code_runs(code, tmp_path):
+    with pytest.raises(ck.ChoiceKitError):
+        logit(FRAME, code.format(path=str(tmp_path / "made")))
+    assert not list(tmp_path.iterdir())
+
+
+def test_numbers_stored_as_text_are_never_dummies():
+    with pytest.warns(ck.ChoiceKitWarning, match="numbers as text"):
+        assert logit(FRAME.astype({"price": str})).llf == pytest.approx(logit(FRAME).llf)
+
+
+def test_categories_that_differ_by_case():
+    frame = FRAME.assign(fuel=FRAME["fuel"].mask(FRAME.index == 0, "Diesel"))
+    with pytest.raises(ck.ChoiceKitError, match="'Diesel' and 'diesel'"):
+        logit(frame, "fuel")
+
+
+class TestMissing:
+    GAPPY = FRAME.assign(price=FRAME["price"].mask(FRAME.index == 9), fuel=FRAME["fuel"].mask(FRAME.index == 30))
+
+    def test_it_is_an_error_by_default(self):
+        with pytest.raises(ck.ChoiceKitError, match="'price' has a missing value in case 2, alternative 'b'.*missing='drop'"):
+            logit(self.GAPPY, "I(price > 2)")
+        with pytest.raises(ck.ChoiceKitError, match="'price' is infinite"):
+            logit(self.GAPPY.fillna({"price": np.inf}))
+
+    def test_drop_removes_whole_cases_and_counts_them(self):
+        fit = ck.MultinomialLogit("scale(price) + fuel", data_of(self.GAPPY), missing="drop").fit()
+        pd.testing.assert_series_equal(fit.params, logit(FRAME.query("case not in [2, 7]"), "scale(price) + fuel").params)
+        assert "dropped for missing values: 2 of 300" in " ".join(str(fit).split())
+        assert fit.predict().isna().equals(FRAME["case"].isin([2, 7]).rename("probability"))
+
+    def test_a_missing_outcome_in_a_regression(self):
+        frame = FRAME.assign(choice=FRAME["choice"].mask(FRAME.index == 3))
+        with pytest.raises(ck.ChoiceKitError, match="'choice' has a missing value in the row labelled 3"):
+            ck.LogisticRegression("choice ~ price", frame)
+        assert ck.LogisticRegression("choice ~ price", frame, missing="drop").fit().nobs == len(frame) - 1
+
+
+class TestPrediction:
+    FIT = logit(FRAME, "poly(price, 2) + bs(quality, df=4) + fuel | scale(income)")
+
+    def test_state_is_frozen_and_matching_is_by_name(self):
+        some = FRAME.query("case < 3 and alt != 'a' and fuel != 'diesel'").drop(columns="choice").iloc[::-1, ::-1]
+        whole = self.FIT.predict()[some.index]
+        predicted = self.FIT.predict(ck.ChoiceData(some, "case", "alt"))
+        assert predicted.index.equals(some.index)
+        np.testing.assert_allclose(predicted, whole / whole.groupby(some["case"]).transform("sum"))
+
+    @pytest.mark.parametrize(("column", "old"), [("alt", "b"), ("fuel", "petrol")])
+    def test_what_is_unseen_is_named(self, column, old):
+        with pytest.raises(ck.ChoiceKitError, match="'novel'"):
+            self.FIT.predict(FRAME.replace({column: {old: "novel"}}))
+
+    def test_a_new_alternative_needs_no_parameters_of_its_own(self):
+        fit = logit(FRAME, "price | 0")
+        np.testing.assert_allclose(fit.predict(FRAME.replace({"alt": {"a": "y", "b": "z"}})), fit.predict())
+
+    def test_unavailable_rows_get_zero(self):
+        data = ck.ChoiceData(FRAME.eval("on = alt != 'b'"), "case", "alt", available="on")
+        assert self.FIT.predict(data).eq(0).equals(FRAME["alt"].eq("b").rename("probability"))

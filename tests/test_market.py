@@ -1,0 +1,164 @@
+"""Market questions, put to every model and checked against predictions made by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulation import *
+
+import choicekit as ck
+from choicekit.market import responses
+
+FRAME = logit_frame(400).eval("w = 1 + case % 3").eval("rich = income > 0").eval("display = quality > 1")
+FIT = logit(FRAME)
+MARKET = ck.Market(FIT)
+
+
+def by_hand(fit, frame):
+    return fit.predict(frame).groupby(frame["alt"]).sum() / frame["case"].nunique()
+
+
+def test_the_same_questions_go_through_every_model(any_fit, tmp_path):
+    frame = any_fit.model.estimation_data("test").frame.query("case < 60").drop(columns=["choice", "units"], errors="ignore")
+    any_fit.save(tmp_path / "model.json")
+    market = ck.Market(ck.load(tmp_path / "model.json"), frame)
+    shares, elasticities = market.shares(), market.elasticities("price")
+    np.testing.assert_allclose(shares.estimate, by_hand(any_fit, frame))
+    assert ((shares.lower < shares.estimate) & (shares.estimate < shares.upper)).all()
+    up, down = (by_hand(any_fit, frame.assign(price=frame["price"] * np.where(frame["alt"] == "b", by, 1))) for by in (1.0001, 0.9999))
+    np.testing.assert_allclose(elasticities.estimate["b"], (up - down) / 2e-4 / shares.estimate, atol=2e-3)
+    assert (np.diag(elasticities.upper) < 0).all()
+    np.testing.assert_allclose(market.marginal_effects("quality").estimate.sum(), 0, atol=1e-8)
+    np.testing.assert_allclose(market.remove("a").shares().estimate, by_hand(any_fit, frame.query("alt != 'a'")))
+
+    twins = market.add("new", like="b").shares().estimate
+    assert twins["new"] == pytest.approx(twins["b"], abs=2e-3)
+    known = {"a": 0.4, "b": 0.3, "c": 0.2, "d": 0.1}
+    calibrated = market.calibrate(known)
+    assert calibrated.shares().upper.to_dict() == pytest.approx(known, abs=1e-6)
+    change = calibrated.add("new", like="a", price=1.5).scale("price", {"new": 1.1}).remove("d").versus(calibrated)
+    assert change.estimate["d"] == pytest.approx(-0.1)
+    flows = change.source_of_volume.estimate
+    np.testing.assert_allclose(flows.sum().sub(flows.sum(axis=1), fill_value=0)[change.estimate.index], change.estimate, atol=1e-9)
+    assert 0 < change.cannibalisation.estimate["new"] < 1
+    assert "Scenario" in str(change)
+
+    cut = market.scale("price", {"a": 0.999}).versus(market)
+    if type(any_fit.model) in (ck.AttractionModel, ck.ContextLogit):
+        assert cut.surplus is None
+    else:  # By Roy's identity, a small cut is worth what it saves those who buy.
+        saved = 0.001 * (any_fit.predict(frame) * frame["price"])[frame["alt"] == "a"].mean()
+        assert cut.surplus.estimate.iloc[0] == pytest.approx(saved, rel=0.02)
+    best = market.best_price("a", cost=1)
+    assert best.peak.estimate["profit per choice"] >= best.profit.estimate.max() - 1e-9
+    assert np.isfinite(ck.wtp(any_fit, "price").estimate.to_numpy()).all()
+
+
+def test_intervals_cover():
+    frame = FRAME.drop(columns="choice")
+
+    def answers(fit):
+        market = ck.Market(fit)
+        change = market.calibrate({"a": 0.4}).scale("price", {"a": 0.8}).versus(market.calibrate({"a": 0.4}))
+        found = [market.shares(), market.elasticities("price", of="b"), change, change.surplus, ck.wtp(fit, "price")]
+        return [np.concatenate([np.ravel(getattr(each, side)) for each in found]) for side in ("estimate", "lower", "upper")]
+
+    truth, rng = answers(FIT.model.with_params(TRUTH))[0], np.random.default_rng(0)
+    samples = [answers(logit(choose(frame, systematic(frame) + rng.gumbel(size=len(frame))))) for _ in range(300)]
+    assert 0.93 <= np.mean([(lower <= truth) & (truth <= upper) for _, lower, upper in samples]) <= 0.97
+
+
+def test_given_weights_have_no_intervals():
+    shares = ck.Market(FIT.model.with_params(TRUTH)).elasticities("price")
+    assert shares.lower.isna().all(axis=None)
+    assert shares.estimate.notna().all(axis=None)
+
+
+def test_weights_segments_and_ragged_sets():
+    frame = thinned(FRAME, 0.25)
+    fit = logit(frame, weight="w")
+    totals = (fit.predict() * frame["w"]).groupby([frame["alt"], frame["rich"]]).sum().unstack()
+    np.testing.assert_allclose(ck.Market(fit).shares(by="rich").estimate, totals / totals.sum())
+    np.testing.assert_allclose(ck.Market(fit).shares().estimate, totals.sum(axis=1) / totals.sum(axis=None))
+
+
+def test_changes_go_through_the_formula():
+    fit = logit(FRAME, "log(price) + price:income + display | rich")
+    market, is_a = ck.Market(fit), FRAME["alt"] == "a"
+    np.testing.assert_allclose(market.set("price", {"a": 2}).shares().estimate, by_hand(fit, FRAME.assign(price=FRAME["price"].mask(is_a, 2))))
+    on, off = (by_hand(fit, FRAME.assign(display=FRAME["display"].mask(is_a, value))) for value in (True, False))
+    np.testing.assert_allclose(market.marginal_effects("display").estimate["a"], on - off)
+    richer = by_hand(fit, FRAME.eval("income = income + 1e-5")) - by_hand(fit, FRAME)
+    np.testing.assert_allclose(market.marginal_effects("income").estimate, richer / 1e-5, atol=1e-5)
+
+
+def test_a_category_in_a_regression():
+    fit = ck.LogisticRegression("choice ~ alt + price", FRAME).fit()
+    lift = fit.predict(FRAME.assign(alt="b"))[1].mean() - fit.predict(FRAME.assign(alt="a"))[1].mean()
+    assert ck.Market(fit).marginal_effects("alt").estimate.loc[1, "b"] == pytest.approx(lift)
+
+
+def test_intervals_from_a_sample_of_cases_are_close(monkeypatch):
+    market = ck.Market(logit(logit_frame(5000)))
+    whole = market.elasticities("price")
+    monkeypatch.setattr(responses, "_WORK_FOR_INTERVALS", 1)
+    sampled = market.elasticities("price")
+    assert "sample" in str(sampled)
+    np.testing.assert_allclose(sampled.upper - whole.estimate, whole.upper - whole.estimate, rtol=0.08)
+
+
+def test_a_launch_takes_most_from_its_nest(fitted):
+    market = ck.Market(fitted("nested"))
+    inside, alone = (market.add("new", like="c", nest=nest).versus(market, own=["a", "b"]).cannibalisation for nest in ("ab", ""))
+    assert inside.estimate["new"] > alone.estimate["new"] + 0.1
+
+
+def test_a_launch_in_an_independent_probit_is_independent_too():
+    data = ck.ChoiceData(pd.DataFrame({"case": 1, "alt": list("abc"), "x": 0.0}), "case", "alt")
+    given = ck.MultinomialProbit("x | 0", data).with_params({"x": 1, "sd:c": 1, "corr:b:c": 0.5})
+    np.testing.assert_allclose(ck.Market(given).add("new", like="a").shares().estimate, 0.25, atol=2e-3)
+
+
+class TestPricing:
+    def test_the_logit_markup_rule_for_one_owner(self):
+        frame = pd.DataFrame({"case": 1, "alt": ["a", "b", "c"], "price": [2.0, 3, 2]})
+        given = ck.MultinomialLogit("price | 0", ck.ChoiceData(frame, "case", "alt")).with_params({"price": -1.5})
+        best = ck.Market(given).best_price(["a", "b"], cost={"a": 1, "b": 1.5}, bounds=(1, 6))
+        markup = 1 / (1.5 * (1 - best.peak.estimate["share"]))
+        np.testing.assert_allclose(best.estimate, [1 + markup, 1.5 + markup], rtol=1e-4)
+        assert not best.at_edge
+
+    def test_the_interval_matches_refits(self):
+        prices = [ck.Market(logit(logit_frame(400, seed))).best_price("a", cost=1) for seed in range(25)]
+        spread, claimed = np.std([each.estimate["a"] for each in prices]), np.mean([(each.upper - each.lower)["a"] / 3.92 for each in prices])
+        assert claimed == pytest.approx(spread, rel=0.4)
+
+    def test_it_stays_within_observed_prices_and_says_so(self, cracker):
+        market = ck.Market(ck.MultinomialLogit("price + display + feature + loyalty", cracker.with_loyalty()).fit())
+        best = market.best_price("nabisco", cost=60)
+        assert best.estimate["nabisco"] == 129
+        assert best.at_edge
+        assert "edge of the range" in best.alerts[0]
+        assert "no outside option" in best.alerts[1]
+        assert market.best_price("nabisco", cost=60, bounds=(50, 300)).estimate["nabisco"] == pytest.approx(153, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        (lambda: MARKET.scale("income", 2), "no variable in the model called 'income'"),
+        (lambda: MARKET.scale("price", {"z": 2}), "no alternative 'z'"),
+        (lambda: MARKET.set("price", {"a": "cheap"}), "finite number"),
+        (lambda: MARKET.add("a", like="b"), "already"),
+        (lambda: MARKET.add("new", like="b", nest="ab"), "no nests"),
+        (lambda: MARKET.remove(*"abcd"), "nothing to choose"),
+        (lambda: MARKET.calibrate({"a": 40, "b": 60}), "fractions"),
+        (lambda: MARKET.versus(ck.Market(logit(FRAME, "price"))), "different fits"),
+        (lambda: MARKET.versus(ck.Market(FIT, FRAME.query("case > 0"))), "different cases"),
+        (lambda: ck.Market(FIT, thinned(FRAME, 0.2)).calibrate({"a": 0.9}), "No constants give 'a'"),
+        (lambda: ck.Market(logit(FRAME, "log(price)")).set("price", {"a": 0}), "infinite"),
+        (lambda: ck.Market(FIT.model), "Call .fit"),
+    ],
+)
+def test_refusals(question, words):
+    with pytest.raises(ck.ChoiceKitError, match=words):
+        question()

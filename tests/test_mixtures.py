@@ -1,0 +1,259 @@
+"""The mixed and latent-class logits."""
+
+import io
+import sys
+import types
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.special
+from simulation import *
+
+import choicekit as ck
+from choicekit.estimation import likelihood, progress
+from choicekit.kernels import importance
+
+PEOPLE, TASKS = 700, 8
+
+
+def panel(tastes, seed=0, people=PEOPLE, tasks=TASKS):
+    """`tastes` makes each person's price and quality weights from two normal draws and their income."""
+    rng = np.random.default_rng(seed)
+    frame = attributes(rng, people * tasks, "abc", tasks)
+    price, quality = tastes(*rng.normal(size=(2, people))[:, frame["person"]], frame["income"])
+    frame = frame.assign(true_price=price)
+    return choose(frame, price * frame["price"] + quality * frame["quality"] + rng.gumbel(size=len(frame)))
+
+
+def mixed(frame, **options):
+    return ck.MixedLogit("price + quality | 0", data_of(frame, panel="person"), **options)
+
+
+def triangular(z):
+    return np.sign(z) * 6**0.5 * (1 - np.sqrt(2 * scipy.special.ndtr(-np.abs(z))))
+
+
+BOTH = {"price": "normal", "quality": "normal"}
+SPREAD = {"price": -1, "quality": 0.5, "sd:price": 0.6, "sd:quality": 0.8}
+RECOVERIES = {
+    "normal": (lambda u, v, _: (-1 + 0.6 * u, 0.5 + 0.8 * v), {"random": BOTH}, SPREAD),
+    "lognormal": (
+        lambda u, v, _: (-np.exp(0.2 + 0.6 * u), np.exp(-0.5 + 0.8 * v)),
+        {"random": {"price": "-lognormal", "quality": "lognormal"}},
+        SPREAD | {"price": 0.2, "quality": -0.5},
+    ),
+    "bounded": (
+        lambda u, v, _: (-1 + 0.6 * triangular(u), 0.5 + 0.8 * 12**0.5 * (scipy.special.ndtr(v) - 0.5)),
+        {"random": {"price": "triangular", "quality": "uniform"}},
+        SPREAD,
+    ),
+    "correlated": (
+        lambda u, v, _: (-1 + 0.6 * u, 0.5 + 0.8 * (0.6 * u + 0.8 * v)),
+        {"random": BOTH, "correlated": True},
+        SPREAD | {"corr:price:quality": 0.6},
+    ),
+    "shifted": (
+        lambda u, _, income: (-np.exp(0.2 - 0.3 * income + 0.6 * u), 0.5),
+        {"random": {"price": "-lognormal"}, "shift": {"price": "I(income + 5)"}},
+        {"price": 1.7, "price:I(income + 5)": -0.3, "sd:price": 0.6, "quality": 0.5},
+    ),
+    "willingness to pay": (
+        lambda u, v, _: (-np.exp(0.2 + 0.6 * u), np.exp(0.2 + 0.6 * u) * (0.5 + 0.8 * v)),
+        {"random": {"price": "-lognormal", "quality": "normal"}, "wtp_space": "price"},
+        SPREAD | {"price": 0.2},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RECOVERIES)
+def test_mixed_recovers(name):
+    tastes, options, truth = RECOVERIES[name]
+    frame = panel(tastes)
+    fit = mixed(frame[frame["case"] % 11 > 1], **options).fit()
+    assert_recovers(fit, truth)
+    assert fit.estimation.details["simulation_error"] <= 0.15
+    assert fit.model.with_params(fit.params).llf == pytest.approx(fit.llf, abs=2)
+
+
+def test_random_constants_in_a_cross_section():
+    rng = np.random.default_rng(0)
+    frame = attributes(rng, 6000)
+    noise = rng.gumbel(size=len(frame)) + 2 * rng.normal(size=len(frame)) * (frame["alt"] == "b")
+    fit = ck.MixedLogit("price + quality", data_of(choose(frame, systematic(frame) + noise)), random={"asc:b": "normal"}).fit()
+    assert_recovers(fit, TRUTH | {"sd:asc:b": 2})
+
+
+def test_likelihood_agrees_with_quadrature():
+    frame = thinned(panel(RECOVERIES["normal"][0], people=40), 0.7)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(80)
+    utility = pd.DataFrame(np.outer(frame["price"], -1 + 0.9 * nodes) + 0.5 * frame[["quality"]].to_numpy(), frame.index)
+    logs = (utility - np.log(np.exp(utility).groupby(frame["case"]).transform("sum"))).mul(frame["choice"], axis=0)
+    exact = np.log(np.exp(logs.groupby(frame["person"]).sum()) @ weights / weights.sum()).sum()
+    given = mixed(frame, random={"price": "normal"}).with_params({"price": -1, "quality": 0.5, "sd:price": 0.9})
+    assert given.llf == pytest.approx(exact, abs=0.03)
+
+
+def test_same_seed_same_answer_whatever_the_order_or_threads(monkeypatch):
+    frame, fits = panel(RECOVERIES["normal"][0], people=600), []
+    for threads, rows in (("1", frame), ("3", frame.sample(frac=1, random_state=0))):
+        monkeypatch.setenv("CHOICEKIT_THREADS", threads)
+        fits.append(mixed(rows, random=BOTH, draws=32).fit())
+    assert fits[0].params.equals(fits[1].params)
+    assert not fits[0].params.equals(mixed(frame, random=BOTH, draws=32, seed=1).fit().params)
+
+
+def test_a_variance_of_zero():
+    frame = logit_frame(600, seed=1, tasks=6)
+    fit = ck.MixedLogit("price + quality", data_of(frame, panel="person"), random=BOTH).fit()
+    at_zero = fit.params.index[fit.params == 0]
+    assert fit.converged
+    assert len(at_zero)
+    assert fit.bse[at_zero].isna().all()
+    assert (fit.params.filter(like="sd:") >= 0).all()
+    assert "estimated at 0" in str(fit)
+    test = ck.lr_test(logit(frame, panel="person"), fit)
+    assert test.pvalue > 0.05
+    assert "boundary" in test.note
+
+
+def test_lognormal_of_the_wrong_sign_is_named():
+    with pytest.raises(ck.ChoiceKitError, match="Use '-lognormal'"):
+        mixed(logit_frame(600, tasks=6), random={"price": "lognormal"}).fit()
+
+
+@pytest.mark.parametrize(("options", "roles"), [({"shift": {"price": "varying"}}, {}), ({}, {"weight": "varying"})])
+def test_what_belongs_to_a_person_must_not_vary(options, roles):
+    data = data_of(logit_frame(60, tasks=6).eval("varying = case + 1"), panel="person", **roles)
+    with pytest.raises(ck.ChoiceKitError, match="varies within panel member 0"):
+        ck.MixedLogit("price", data, random={"price": "normal"}, **options)
+
+
+def test_partworths_and_known_people():
+    frame = panel(lambda u, v, _: (-1 + 1.2 * u, 0.5), people=300, tasks=14)
+    earlier, later = frame[frame["case"] % 14 < 10], frame[frame["case"] % 14 >= 10]
+    fit = mixed(earlier[earlier["person"] > 0], random={"price": "normal"}).fit()
+    worths, truth = fit.partworths(), frame.groupby("person")["true_price"].first().iloc[1:]
+    assert worths.estimate["price"].corr(truth) > 0.85
+    assert 0.9 < truth.between(worths.lower["price"], worths.upper["price"]).mean() < 0.99
+    known, new = fit.predict(later, history=earlier[earlier["person"] > 0]), fit.predict(later)
+    assert np.log(known[later["choice"] == 1]).mean() > np.log(new[later["choice"] == 1]).mean() + 0.1
+    assert known[later["person"] == 0].equals(new[later["person"] == 0])
+    np.testing.assert_allclose(known.groupby(later["case"]).sum(), 1)
+
+
+def test_wtp_distribution_matches_a_lognormal_by_hand():
+    model = mixed(logit_frame(12, tasks=6), random={"price": "-lognormal"})
+    quantiles = model.with_params({"price": 0, "sd:price": 0.5, "quality": 2}).wtp_distribution("price").estimate
+    np.testing.assert_allclose(quantiles.loc["quality"], 2 * np.exp(0.5 * scipy.special.ndtri([0.05, 0.25, 0.5, 0.75, 0.95])), rtol=3e-3)
+
+
+class DeviceArray(np.ndarray):
+    """Like a CuPy array, it refuses to be combined with an array that is on the host."""
+
+    def __array_ufunc__(self, ufunc, method, *inputs, out=None, **options):
+        assert not any(type(each) is np.ndarray and each.ndim for each in inputs), f"{ufunc.__name__} got a host array"
+        out = {"out": tuple(map(np.asarray, out))} if out else {}
+        return np.asarray(getattr(ufunc, method)(*map(np.asarray, inputs), **out, **options)).view(DeviceArray)
+
+    def __setitem__(self, key, value):
+        assert not (type(value) is np.ndarray and value.ndim), "a host array was assigned"
+        super().__setitem__(key, value)
+
+    def get(self):
+        return np.array(self)
+
+
+def stand_in(source):
+    class Module(types.ModuleType):
+        def __getattr__(self, name):
+            def call(*args, **options):
+                result = getattr(source, name)(*args, **options)
+                return tuple(each.view(DeviceArray) for each in result) if isinstance(result, tuple) else result.view(DeviceArray)
+
+            return stand_in(np.linalg) if name == "linalg" else call if not name.startswith("__") else getattr(source, name)
+
+    return Module(source.__name__)
+
+
+@pytest.mark.parametrize("name", ["bounded", "shifted", "willingness to pay"])
+def test_the_gpu_path_keeps_device_and_host_arrays_apart(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", stand_in(np))
+    monkeypatch.setitem(sys.modules, "cupyx.scipy.special", stand_in(scipy.special))
+    model = mixed(thinned(panel(RECOVERIES[name][0], people=80), 0.8), **RECOVERIES[name][1], draws=32)
+    on_device = model.fit(device="gpu")
+    importance._quantiles.cache_clear()
+    np.testing.assert_allclose(on_device.params, model.fit().params, atol=1e-6)
+    assert type(on_device.theta) is np.ndarray
+
+
+def test_gpu_without_cupy_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(ck.ChoiceKitError, match=r"pip install .*gpu"):
+        mixed(logit_frame(60, tasks=6), random=BOTH).fit(device="gpu")
+
+
+def test_progress_shows_and_an_interrupt_leaves_the_model_usable(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    model, passes = mixed(panel(RECOVERIES["normal"][0], people=100), random=BOTH, draws=32), iter(range(3))
+
+    def interrupt():
+        progress.count_pass()
+        if next(passes, None) is None:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", terminal := Terminal())
+        patch.setattr(progress, "DELAY_SECONDS", 0)
+        patch.setattr(likelihood, "count_pass", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit()
+    assert "Mixed logit" in terminal.getvalue()
+    assert model.fit().converged
+
+
+class TestLatentClass:
+    def model(self, frame, **options):
+        return ck.LatentClassLogit("price + quality | 0", data_of(frame, panel="person"), **options)
+
+    def test_recovers_in_order_of_size(self):
+        frame = segmented_frame(600)
+        fit = self.model(frame, classes=2).fit()
+        truth = {"price:class1": -2, "quality:class1": 0.2, "price:class2": -0.3, "quality:class2": 1.5}
+        assert_recovers(fit, truth | {"membership:class2": np.log(0.35 / 0.65)})
+        assert "of 12 starts reached" in str(fit)
+        assert ((fit.class_probabilities()["class1"] > 0.5) == frame.groupby("person")["thrifty"].first()).mean() > 0.95
+        assert fit.segments().lower.iloc[0, 0] < 0.65 < fit.segments().upper.iloc[0, 0]
+        np.testing.assert_allclose(fit.partworths().estimate["price"], fit.class_probabilities() @ fit.params.filter(like="price").to_numpy())
+
+    def test_membership_with_a_large_offset(self):
+        frame = segmented_frame(400)
+        frame = frame.assign(age=frame["thrifty"] + frame["income"])
+        near, far = (self.model(frame.assign(age=frame["age"] + offset), classes=2, membership="age", starts=3).fit() for offset in (0, 1e7))
+        assert_recovers(near, {"membership:age:class2": -1, "membership:class2": 0.5 + np.log(0.35 / 0.65)})
+        assert far.llf == pytest.approx(near.llf, abs=1e-5)
+        assert near.segments().estimate.iloc[0].sum() == pytest.approx(1)
+
+    def test_comparing_numbers_of_classes(self):
+        frame = segmented_frame(150)
+        table = self.model(frame, classes=3, starts=3).compare_classes().to_frame()
+        assert table["BIC"].idxmin() == 2
+        assert table.loc[1, "log-likelihood"] == pytest.approx(logit(frame, "price + quality | 0").llf)
+        test = ck.lr_test(*(self.model(frame, classes=count, starts=2).fit() for count in (1, 2)))
+        assert np.isnan(test.pvalue)
+        assert "number of classes" in test.note
+
+    def test_a_separated_class_is_diagnosed(self):
+        frame = logit_frame(1200, tasks=12)
+        frame.loc[frame["person"] < 30, "choice"] = (frame["alt"] == "a").astype(int)
+        with pytest.warns(ck.ChoiceKitWarning, match="class2 .* is separated"):
+            fit = ck.LatentClassLogit("price", data_of(frame, panel="person"), classes=2, starts=3).fit()
+        assert not fit.converged
+
+    def test_an_empty_class_is_diagnosed(self):
+        model = self.model(segmented_frame(100), classes=3, starts=1)
+        with pytest.warns(ck.ChoiceKitWarning, match="class3 is empty"):
+            model.fit(fixed={"membership:class3": -30})

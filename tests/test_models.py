@@ -1,0 +1,199 @@
+"""Each model recovers simulated parameters and shows the behaviour that it is for."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulation import *
+
+import choicekit as ck
+from choicekit.design.layout import Layout
+
+
+def test_logit_recovers_all_three_parts():
+    rng = np.random.default_rng(0)
+    frame = attributes(rng, 5000).assign(time=lambda f: rng.normal(size=len(f)))
+    utility = systematic(frame) + 0.4 * frame["income"] * (frame["alt"] == "c") - 0.6 * frame["time"] * (frame["alt"] == "a")
+    fit = logit(choose(frame, utility + rng.gumbel(size=len(frame))), "price + quality | income | time")
+    assert_recovers(fit, TRUTH | {"income:b": 0, "income:c": 0.4, "time:a": -0.6, "time:d": 0})
+
+
+def test_softmax_regression_recovers():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    y = (np.outer(x, [0, 1, -0.5]) + np.array([0, 0.3, -0.2]) + rng.gumbel(size=(4000, 3))).argmax(axis=1)
+    fit = ck.LogisticRegression("party ~ age", pd.DataFrame({"age": x, "party": np.array(["Green", "Labour", "Tory"])[y]})).fit()
+    assert_recovers(fit, {"Intercept:Labour": 0.3, "age:Labour": 1, "Intercept:Tory": -0.2, "age:Tory": -0.5})
+    new = fit.predict(pd.DataFrame({"age": [0.0]}, index=["x"]))
+    assert list(new.columns) == ["Green", "Labour", "Tory"]
+    assert new.loc["x", "Labour"] / new.loc["x", "Green"] == pytest.approx(np.exp(fit.params["Intercept:Labour"]))
+
+
+@pytest.mark.parametrize("model", [ck.MultinomialLogit, lambda *given: ck.NestedLogit(*given, nests={"ab": ["a", "b"]})])
+def test_a_start_from_a_sample_of_blocks_changes_nothing(model, monkeypatch):
+    data = data_of(nested_frame(6000))
+    whole = model("price + quality", data).fit()
+    monkeypatch.setattr(ck.models.base.Model, "layout", Layout(numbers=5000))
+    results = []
+    for threads in "13":
+        monkeypatch.setenv("CHOICEKIT_THREADS", threads)
+        results.append(model("price + quality", data).fit())
+    assert results[0].model.blocks("test").sample(12) is not None
+    assert results[0].params.equals(results[1].params)
+    np.testing.assert_allclose(results[0].params, whole.params, atol=1e-7)
+    np.testing.assert_allclose(results[0].bse, whole.bse, rtol=1e-4)
+
+
+def test_weights_and_counts_equal_repeated_cases():
+    frame = logit_frame(200).assign(weight=lambda f: 1 + f["case"] % 2)
+    repeated = logit(pd.concat([frame, frame.query("weight == 2").assign(case=lambda f: f["case"] + 1000)]))
+    weighted = logit(frame.assign(weight=frame["weight"] * 1e6), weight="weight")
+    counted = ck.MultinomialLogit("price + quality", ck.ChoiceData(frame.eval("n = choice * weight"), "case", "alt", count="n")).fit()
+    np.testing.assert_allclose([weighted.params, counted.params], [repeated.params] * 2, atol=1e-7)
+    assert [weighted.llf, counted.llf] == pytest.approx([repeated.llf / 1.5, repeated.llf])
+    assert [repeated.cov_type, weighted.cov_type, counted.cov_type] == ["hessian", "robust", "robust"]
+
+
+class TestNested:
+    def test_recovers(self):
+        fit = ck.NestedLogit("price + quality", data_of(nested_frame(5000)), nests={"ab": ["a", "b"], "cd": ["c", "d"]}).fit()
+        assert_recovers(fit, TRUTH | {"lambda:ab": 0.5, "lambda:cd": 0.5})
+        assert fit.tvalues["lambda:ab"] == pytest.approx((fit.params["lambda:ab"] - 1) / fit.bse["lambda:ab"])
+
+    def test_three_levels_with_absent_nests(self):
+        rng = np.random.default_rng(0)
+        frame = attributes(rng, 6000).sample(frac=0.75, random_state=0)
+        nests, truth = {"top": ["a", {"low": ["b", "c"]}]}, TRUTH | {"lambda:top": 0.7, "lambda:low": 0.35}
+        given = ck.NestedLogit("price + quality", ck.ChoiceData(frame, "case", "alt"), nests=nests).with_params(truth)
+        full = frame[frame.groupby("case")["alt"].transform("size") == 4].pipe(lambda f: f[f["case"] == f["case"].iloc[0]]).sort_values("alt")
+        a, b, c, d = systematic(full)
+        low = 0.35 * np.logaddexp(b / 0.35, c / 0.35)
+        top = 0.7 * np.logaddexp(a / 0.7, low / 0.7)
+        by_hand = np.exp((b - low) / 0.35 + (low - top) / 0.7 + top - np.logaddexp(top, d))
+        assert given.predict()[full.index[1]] == pytest.approx(by_hand)
+        frame = choose(frame, np.log(given.predict()) + rng.gumbel(size=len(frame)))
+        assert_recovers(ck.NestedLogit("price + quality", data_of(frame), nests=nests).fit(), truth)
+
+    def test_nest_of_one_has_no_lambda(self, travel):
+        fit = ck.NestedLogit("cost + wait", travel, nests={"fly": ["air"], "ground": ["bus", "car", "train"]}).fit()
+        assert [name for name in fit.params.index if "lambda" in name] == ["lambda:ground"]
+        assert "fixed at 1 for 'fly'" in str(fit)
+
+    def test_says_when_lambda_is_out_of_range(self, travel):
+        fit = ck.NestedLogit("cost + wait", travel, nests={"public": ["train", "bus"], "other": ["car", "air"]}).fit()
+        assert "'other' is 1.957" in str(fit)
+        assert "'public' is" not in str(fit)
+
+    def test_lambda_of_one_is_the_logit(self):
+        frame = logit_frame()
+        fit = ck.NestedLogit("price + quality", data_of(frame), nests={"ab": ["a", "b"]}).fit(fixed={"lambda:ab": 1})
+        assert [fit.llf, fit.aic] == pytest.approx([logit(frame).llf, logit(frame).aic])
+
+    @pytest.mark.parametrize(
+        ("nests", "words"),
+        [
+            (None, "suggested_nests"),
+            ({"n": ["a", "bb"]}, "Did you mean 'b'"),
+            ({"n": ["a", "b"], "m": ["b", "c"]}, "'b' is listed twice"),
+            ({"n": list("abcd")}, "every alternative"),
+            ({"n": []}, "empty"),
+            ({"n": ["a", {"n": ["b", "c"]}]}, "Two nests"),
+        ],
+    )
+    def test_bad_trees(self, nests, words):
+        with pytest.raises(ck.ChoiceKitError, match=words):
+            ck.NestedLogit("price", data_of(logit_frame(50)), nests=nests).fit()
+
+    def test_unidentified_lambda_is_not_called_converged(self):
+        with pytest.warns(ck.ChoiceKitWarning, match="did not converge"):
+            assert not ck.NestedLogit("1", data_of(logit_frame()), nests={"ab": ["a", "b"]}).fit().converged
+
+
+def test_red_bus_blue_bus():
+    frame = pd.DataFrame({"case": 1, "alt": ["blue", "car", "red"], "time": 1.0})
+    data = ck.ChoiceData(frame, "case", "alt")
+    plain = ck.MultinomialLogit("time | 0", data).with_params({"time": -1})
+    nested = ck.NestedLogit("time | 0", data, nests={"bus": ["red", "blue"]}).with_params({"time": -1, "lambda:bus": 0.01})
+    probit = ck.MultinomialProbit("time | 0", data, base="car").with_params({"time": -1, "sd:red": 1, "corr:blue:red": 0.9999})
+    assert [fit.predict()[1] for fit in (plain, nested, probit)] == pytest.approx([1 / 3, 0.5, 0.5], abs=0.005)
+
+
+def test_probit_recovers_on_ragged_sets():
+    rng = np.random.default_rng(0)
+    frame, deviations = attributes(rng, 3000), np.array([1, 1.3, 0.8])
+    covariance = np.array([[1, 0.7, 0.2], [0.7, 1, 0.3], [0.2, 0.3, 1]]) * np.outer(deviations, deviations)
+    errors = np.pad(rng.multivariate_normal(np.zeros(3), covariance, 3000), ((0, 0), (1, 0))).ravel()
+    kept = rng.random(len(frame)) < 0.85
+    frame = choose(frame[kept], (systematic(frame) + errors)[kept])
+    fit = ck.MultinomialProbit("price + quality", data_of(frame), draws=64).fit()
+    assert_recovers(fit, TRUTH | {"sd:c": 1.3, "sd:d": 0.8, "corr:b:c": 0.7, "corr:b:d": 0.2, "corr:c:d": 0.3})
+    assert "barely identified" not in str(fit)
+    assert np.log(fit.predict()[frame["choice"] == 1]).sum() == pytest.approx(fit.llf, abs=2)
+
+
+def test_probit_says_when_correlations_are_barely_identified():
+    assert "barely identified" in str(ck.MultinomialProbit("price + quality", data_of(logit_frame(120, seed=2))).fit())
+
+
+class TestAttraction:
+    def data(self, frame):
+        return ck.ChoiceData(frame, "case", "alt", count="units")
+
+    def test_recovers_and_predicts_shares(self):
+        frame = sales_frame()
+        fit = ck.AttractionModel("price + quality", self.data(frame)).fit()
+        assert_recovers(fit, TRUTH)
+        np.testing.assert_allclose(fit.predict().groupby(frame["case"]).sum(), 1)
+        assert fit.measures["r2"] > 0.9
+        assert fit.llnull == pytest.approx(ck.AttractionModel("1", self.data(frame)).fit().llf)
+
+    def test_cross_effects_escape_iia(self):
+        frame = sales_frame(400)
+        price_of_a = frame.query("alt == 'a'").set_index("case")["price"][frame["case"]].to_numpy()
+        frame["units"] *= price_of_a ** np.where(frame["alt"] == "b", 0.8, 0) * np.exp(frame["price"]) / frame["price"] ** 2
+        fit = ck.AttractionModel("log(price) + quality", self.data(frame), cross=["log(price)"]).fit()
+        assert_recovers(fit, {"log(price)[a]:b": 2.8, "log(price)[a]:c": 2, "log(price)[c]:c": -2, "log(price)[d]:b": 0})
+        responses = ck.Market(fit).elasticities("price").estimate["a"]
+        assert responses["b"] - responses["c"] > 0.5
+        with pytest.raises(ck.ChoiceKitError, match="exactly the brands"):
+            fit.predict(frame.iloc[1:])
+
+    def test_zero_sales_point_to_the_logit(self):
+        frame = sales_frame(10)
+        frame.loc[5, "units"] = 0
+        with pytest.raises(ck.ChoiceKitError, match="case 1, alternative 'b'.*MultinomialLogit with count="):
+            ck.AttractionModel("price", self.data(frame))
+
+
+class TestContext:
+    BETTER = {"price": "lower", "quality": "higher"}  # noqa: RUF012
+
+    def given(self, **weights):
+        data = ck.ChoiceData(attributes(np.random.default_rng(0), 3000), "case", "alt")
+        params = {"price": -1, "quality": 1, "compromise": 0, "attraction": 0, "similarity": 0} | weights
+        return ck.ContextLogit("price + quality | 0", data, attributes=self.BETTER).with_params(params), params
+
+    def shares(self, fit, **products):
+        frame = pd.DataFrame(products, index=["price", "quality"]).T.reset_index(names="alt").assign(case=1)
+        return dict(zip(products, fit.predict(frame), strict=True))
+
+    def test_recovers(self):
+        given, truth = self.given(compromise=0.5, attraction=0.4, similarity=-0.8)
+        frame = given.model.estimation_data("test").frame
+        frame = choose(frame, np.log(given.predict()) + np.random.default_rng(1).gumbel(size=len(frame)))
+        assert_recovers(ck.ContextLogit("price + quality | 0", data_of(frame), attributes=self.BETTER).fit(), truth)
+
+    def test_a_decoy_raises_its_target(self):
+        fit, pair = self.given(attraction=1)[0], {"target": (3, 1), "rival": (2, 0)}
+        assert self.shares(fit, **pair, decoy=(3, 0.6))["target"] > self.shares(fit, **pair)["target"] + 0.1
+
+    def test_an_extreme_makes_its_neighbour_a_compromise(self):
+        three = self.shares(self.given(compromise=1)[0], cheap=(1, -1), middle=(2, 0), dear=(3, 1))
+        assert three["middle"] > 2 * three["cheap"]
+
+    def test_similar_alternatives_share(self):
+        three = self.shares(self.given(similarity=-1)[0], alone=(1, -1), one=(3, 1), other=(3.2, 1.2))
+        assert three["alone"] > 1.5 * three["one"]
+
+    def test_pairs_say_nothing_about_compromise(self):
+        with pytest.raises(ck.ChoiceKitError, match="context term 'compromise'"):
+            ck.ContextLogit("price + quality", data_of(logit_frame(labels="ab")), attributes=self.BETTER).fit()
