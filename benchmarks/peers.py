@@ -94,7 +94,8 @@ def main(names: list[str]) -> None:
         fastest = peers["warm s"].idxmin()
         ratio = peers.loc[fastest, "warm ratio"]
         print(
-            f"{ratio:.1f}× {fastest}, the fastest peer at the same maximum; the target of {work.target}× is {'met' if ratio >= work.target else 'MISSED'}."
+            f"{ratio:.1f}× {fastest}, the fastest peer at the same maximum; the target of {work.target}× is "
+            f"{'met' if ratio >= work.target else 'MISSED'}."
         )
 
 

@@ -28,10 +28,17 @@ def long_table(x: np.ndarray, score: np.ndarray, rng: np.random.Generator, tasks
     )
 
 
-def logit(cases: int, size: int, variables: int, seed: int = 0) -> pd.DataFrame:
+def logit(cases: int, size: int, variables: int, seed: int = 0, spread: float = 0.5) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(cases, size, variables))
-    return long_table(x, x @ rng.normal(0, min(0.5, 2 / variables**0.5), variables) + rng.normal(0, 0.5, size), rng)
+    return long_table(x, x @ rng.normal(0, min(0.5, 2 / variables**0.5), variables) + rng.normal(0, spread, size), rng)
+
+
+def catalogue(cases: int, offered: int, products: int) -> pd.DataFrame:
+    """Each case offers a few of many products."""
+    frame, rng = logit(cases, offered, 4), np.random.default_rng(1)
+    first = np.repeat(rng.integers(products, size=cases), offered)
+    return frame.assign(alt=(first + 7 * frame["alt"]) % products)
 
 
 def nested(cases: int = 100_000, nests: int = 3, each: int = 3, variables: int = 8) -> pd.DataFrame:
@@ -104,10 +111,29 @@ WORKLOADS = {
     "cracker": Workload("Logit, cracker data", cracker, _LOGITS, 2),
     "logit": Workload("Logit, 200,000 × 10 × 10 + constants", lambda: logit(200_000, 10, 10), _LOGITS[:2], 4),
     "brands": Workload("Logit, 20,000 × 60 × 4 + constants", lambda: logit(20_000, 60, 4), _LOGITS[:2], 6),
-    "binary": Workload("Binary, 1,000,000 × 20", lambda: regression(1_000_000, 20, 2), ["choicekit_regression", "statsmodels_binary", "sklearn_regression"], 3),
-    "softmax": Workload("Softmax, 200,000 × 20, 8 outcomes", lambda: regression(200_000, 20, 8), ["choicekit_regression", "sklearn_regression"], 2),
-    "nested": Workload("Nested, 100,000 × 9 in 3 nests × 8 + constants", nested, ["choicekit_nested", "larch_nested"], 20),
-    "mixed": Workload("Mixed, electricity data, 6 normal tastes", electricity, ["choicekit_mixed", "xlogit_mixed"], 15, 20),
-    "latent": Workload("Latent class, 5,000 × 10 × 4 × 6, 3 classes, one start", segments, ["choicekit_latent", "lcl_latent", "choicekit_latent_all_starts"], 4),
+    "binary": Workload(
+        "Binary, 1,000,000 × 20",
+        lambda: regression(1_000_000, 20, 2),
+        ["choicekit_regression", "statsmodels_binary", "sklearn_regression"],
+        3,
+    ),
+    "softmax": Workload(
+        "Softmax, 200,000 × 20, 8 outcomes",
+        lambda: regression(200_000, 20, 8),
+        ["choicekit_regression", "sklearn_regression"],
+        2,
+    ),
+    "nested": Workload(
+        "Nested, 100,000 × 9 in 3 nests × 8 + constants", nested, ["choicekit_nested", "larch_nested"], 20
+    ),
+    "mixed": Workload(
+        "Mixed, electricity data, 6 normal tastes", electricity, ["choicekit_mixed", "xlogit_mixed"], 15, 20
+    ),
+    "latent": Workload(
+        "Latent class, 5,000 × 10 × 4 × 6, 3 classes, one start",
+        segments,
+        ["choicekit_latent", "lcl_latent", "choicekit_latent_all_starts"],
+        4,
+    ),
     "probit": Workload("Probit, commuting data", commute, ["choicekit_probit", "mlogit_probit"], 15, 2),
-}  # fmt: skip
+}

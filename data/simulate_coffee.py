@@ -33,7 +33,7 @@ def simulate(seed: int = 1) -> pd.DataFrame:
     utility = rows["constant"] + PRICE * rows["price"] + DISPLAY * rows["display"]
     utility += INCOME_ON_PREMIUM * (rows["income"] - 50) * (rows["nest"] == "premium")
     inclusive = np.log(np.exp(utility / LAMBDA).groupby([rows["trip"], rows["nest"]]).transform("sum"))
-    # The first two terms are the log-probability, up to a constant; adding Gumbel noise and taking the largest draws from it.
+    # The largest of the log-probabilities plus Gumbel noise is a draw from those probabilities.
     score = utility / LAMBDA + (LAMBDA - 1) * inclusive + rng.gumbel(size=len(rows))
     rows["bought"] = (score == score.groupby(rows["trip"]).transform("max")).astype(int)
     return rows[["household", "trip", "brand", "bought", "price", "display", "income"]]

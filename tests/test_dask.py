@@ -8,25 +8,35 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from simulation import *
+from simulation import (
+    data_of,
+    segmented_frame,
+    thinned,
+)
 
 import choicekit as ck
 from choicekit.estimation import likelihood
 
 # The last partition alone has the level "rare", and none ends where a case or a person does.
 FRAME = thinned(segmented_frame(150, 8), 0.8).assign(
-    pack=lambda f: np.where(f["quality"] > 0, np.where(f["case"] > 1000, "rare", "big"), "small"), w=lambda f: 1 + f["person"] % 4
+    pack=lambda f: np.where(f["quality"] > 0, np.where(f["case"] > 1000, "rare", "big"), "small"),
+    w=lambda f: 1 + f["person"] % 4,
 )
 MODELS = {
     "logit": lambda data: ck.MultinomialLogit("poly(price, 2) + bs(quality, df=4) + pack | scale(income)", data),
     "nested": lambda data: ck.NestedLogit("price + quality", data, nests={"ab": ["a", "b"]}),
-    "mixed": lambda data: ck.MixedLogit("price + quality", data, random={"price": "normal", "quality": "normal"}, draws=32),
+    "mixed": lambda data: ck.MixedLogit(
+        "price + quality", data, random={"price": "normal", "quality": "normal"}, draws=32
+    ),
 }
 
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -74,7 +84,13 @@ def test_a_case_in_two_partitions_and_two_households_is_refused():
 def test_anything_else_says_that_it_needs_local_data():
     data = both()[1]
     fit = ck.MultinomialLogit("price", data).fit()
-    for use in (lambda: ck.Market(fit), lambda: ck.iia_test(fit), lambda: ck.validate(fit), data.with_loyalty, lambda: ck.LatentClassLogit("price", data, classes=2)):
+    for use in (
+        lambda: ck.Market(fit),
+        lambda: ck.iia_test(fit),
+        lambda: ck.validate(fit),
+        data.with_loyalty,
+        lambda: ck.LatentClassLogit("price", data, classes=2),
+    ):
         with pytest.raises(ck.ChoiceKitError, match="needs local data"):
             use()
 

@@ -5,7 +5,13 @@ import pandas as pd
 import polars
 import pyarrow
 import pytest
-from simulation import *
+from simulation import (
+    data_of,
+    logit,
+    logit_frame,
+    sales_frame,
+    thinned,
+)
 
 import choicekit as ck
 
@@ -38,7 +44,9 @@ SAME = {
     "arrow": (pyarrow.Table.from_pandas(CLEAN), {}),
     "merged spellings": (edit("case == 7 and alt == 'a'", alt="A "), {"label_case": "merge"}),
     "unavailable rows": (
-        pd.concat([CLEAN.assign(on="yes"), CLEAN.query("alt == 'a'").assign(alt="z", choice=np.nan, price=np.nan, on="no")]),
+        pd.concat(
+            [CLEAN.assign(on="yes"), CLEAN.query("alt == 'a'").assign(alt="z", choice=np.nan, price=np.nan, on="no")]
+        ),
         {"available": "on"},
     ),
 }
@@ -48,7 +56,11 @@ REFUSED = {
     "odd choice": (edit("case == 77 and alt == 'b'", choice=2), {}, "value '2' in case 77, alternative 'b'"),
     "missing choice": (edit("case == 77 and alt == 'b'", choice=np.nan), {}, "missing value in case 77"),
     "mistyped name": (CLEAN.assign(choice=BOUGHT.mask(CLEAN["case"] == 77, "bee")), {}, "case 77.*'bee'"),
-    "row twice": (pd.concat([CLEAN, CLEAN.query("case == 77").head(1)]), {}, "more than one row for case 77, alternative 'a'"),
+    "row twice": (
+        pd.concat([CLEAN, CLEAN.query("case == 77").head(1)]),
+        {},
+        "more than one row for case 77, alternative 'a'",
+    ),
     "missing id": (edit("case == 77 and alt == 'b'", alt=None), {}, "'alt' has a missing value in case 77"),
     "split case": (edit("case == 77 and alt == 'b'", person=99), {"panel": "person"}, "'person' varies within case 77"),
     "unavailable": (CLEAN.eval("on = case != 77 or choice == 0"), {"available": "on"}, "not available.*case 77"),
@@ -112,8 +124,12 @@ class TestWide:
 
     def test_choice_and_availability_columns(self):
         table = self.wide("{}_{}")
-        table = table.join(pd.get_dummies(table.pop("bought"), prefix="chose")).assign(av_d=lambda t: t["chose_d"] | (t.index % 2 == 0))
-        fit = ck.MultinomialLogit("price + quality", ck.ChoiceData.from_wide(table, choice="chose", alternatives=list("abcd"))).fit()
+        table = table.join(pd.get_dummies(table.pop("bought"), prefix="chose")).assign(
+            av_d=lambda t: t["chose_d"] | (t.index % 2 == 0)
+        )
+        fit = ck.MultinomialLogit(
+            "price + quality", ck.ChoiceData.from_wide(table, choice="chose", alternatives=list("abcd"))
+        ).fit()
         assert fit.llf == pytest.approx(logit(CLEAN.query("alt != 'd' or choice == 1 or case % 2 == 0")).llf)
 
     def test_a_variable_that_only_some_have(self):
@@ -124,7 +140,9 @@ class TestWide:
         assert np.isnan(fit.bse["quality:a"])
 
     def test_an_unchosen_alternative_is_kept(self):
-        assert ck.ChoiceData.from_wide(self.wide("{}.{}").query("bought != 'c'"), choice="bought").alternatives == list("abcd")
+        assert ck.ChoiceData.from_wide(self.wide("{}.{}").query("bought != 'c'"), choice="bought").alternatives == list(
+            "abcd"
+        )
 
     def test_a_mistyped_choice_is_not_a_new_alternative(self):
         table = self.wide("{}.{}")
@@ -140,14 +158,18 @@ class TestWide:
 
 class TestOutsideOption:
     def test_it_has_no_attributes_even_under_a_log(self):
-        data = data_of(CLEAN.query("alt != 'd'").assign(pack=lambda f: np.where(f["quality"] > 0, "big", "small"))).with_outside_option("none")
+        data = data_of(
+            CLEAN.query("alt != 'd'").assign(pack=lambda f: np.where(f["quality"] > 0, "big", "small"))
+        ).with_outside_option("none")
         by_hand = edit("alt == 'd'", price=1, quality=1).eval("small = quality <= 0")
         fit = ck.MultinomialLogit("log(price) + pack | income", data).fit()
         assert data.alternatives == ["a", "b", "c", "none"]
         assert fit.llf == pytest.approx(logit(by_hand, "log(price) + small | income").llf)
 
     def test_with_counts(self):
-        data = ck.ChoiceData(sales_frame(5).assign(size=1500), "case", "alt", count="units").with_outside_option("none", "size")
+        data = ck.ChoiceData(sales_frame(5).assign(size=1500), "case", "alt", count="units").with_outside_option(
+            "none", "size"
+        )
         np.testing.assert_allclose(data.frame.query("alt == 'none'")["units"], 500)
 
 

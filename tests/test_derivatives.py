@@ -31,12 +31,16 @@ MODELS = {
 
 def sets(keep):
     frame = thinned(logit_frame(90, labels="abcdef", tasks=4), keep)
-    frame = frame[frame["case"] % 7 != 0].assign(weight=lambda f: 1 + f["person"] % 3, age=lambda f: f["person"] % 5 / 2)
+    frame = frame[frame["case"] % 7 != 0].assign(
+        weight=lambda f: 1 + f["person"] % 3, age=lambda f: f["person"] % 5 / 2
+    )
     return data_of(frame, panel="person", weight="weight")
 
 
 def differences(function, theta, step=1e-5):
-    return np.array([(function(theta + move) - function(theta - move)) / (2 * step) for move in step * np.eye(len(theta))])
+    return np.array(
+        [(function(theta + move) - function(theta - move)) / (2 * step) for move in step * np.eye(len(theta))]
+    )
 
 
 def check(model, hessian=True):
@@ -46,7 +50,9 @@ def check(model, hessian=True):
     likelihood = Likelihood(model.kernel_at(theta), model.blocks("test"))
     terms = likelihood(theta)
     assert likelihood(theta, 0).value == pytest.approx(terms.value)
-    np.testing.assert_allclose(terms.gradient, differences(lambda at: likelihood(at, 0).value, theta), rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(
+        terms.gradient, differences(lambda at: likelihood(at, 0).value, theta), rtol=1e-5, atol=1e-5
+    )
     if hessian:
         numeric = differences(lambda at: likelihood(at, 1).gradient, theta)
         np.testing.assert_allclose(-terms.information, numeric, rtol=1e-5, atol=1e-5)
@@ -66,7 +72,9 @@ def test_sparse_sets_use_the_compact_layout():
     assert max(blocks) > 1
 
 
-@pytest.mark.parametrize("model", [ck.MultinomialLogit, ck.AttractionModel, partial(ck.NestedLogit, nests={"n": ["a", "b"]})])
+@pytest.mark.parametrize(
+    "model", [ck.MultinomialLogit, ck.AttractionModel, partial(ck.NestedLogit, nests={"n": ["a", "b"]})]
+)
 def test_counts(model):
     check(model(FORMULA, ck.ChoiceData(sales_frame(30).sample(frac=0.8, random_state=0), "case", "alt", count="units")))
 
@@ -80,6 +88,8 @@ def test_firth_penalty():
     model = ck.MultinomialLogit(FORMULA, sets(0.7))
     kernel, blocks = Logit(model.kernel.utility), model.blocks("test")
     likelihood, theta = Likelihood(kernel, blocks), np.full(len(model.names), 0.2)
-    gradient = blocks.sum(partial(kernel.penalty_gradient, theta, covariance=np.linalg.inv(likelihood(theta).information)))
+    gradient = blocks.sum(
+        partial(kernel.penalty_gradient, theta, covariance=np.linalg.inv(likelihood(theta).information))
+    )
     numeric = differences(lambda at: np.linalg.slogdet(likelihood(at).information)[1] / 2, theta)
     np.testing.assert_allclose(gradient, numeric, atol=1e-6)

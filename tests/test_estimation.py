@@ -8,7 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
-from simulation import *
+from simulation import (
+    assert_recovers,
+    choose,
+    data_of,
+    every_model,
+    logit,
+    logit_frame,
+    nested_frame,
+    thinned,
+)
 
 import choicekit as ck
 from choicekit.estimation import logit_fit
@@ -61,7 +70,9 @@ class TestSeparation:
         y = x > 0
         y[[1000, 1001]] = True, False
         assert regression(x=x, y=y).fit().params["x"] > 500
-        assert regression(x=[1, 2, 3, 4, 5, 1e9], y=[0, 1, 0, 1, 1, 1]).fit().params["x"] == pytest.approx(1.0904, abs=1e-3)
+        assert regression(x=[1, 2, 3, 4, 5, 1e9], y=[0, 1, 0, 1, 1, 1]).fit().params["x"] == pytest.approx(
+            1.0904, abs=1e-3
+        )
 
     def test_a_healthy_fit_runs_no_linear_program(self, monkeypatch):
         monkeypatch.setattr(logit_fit, "separating_direction", None)
@@ -140,7 +151,9 @@ def test_fixing_works_in_every_model(any_fit):
     np.testing.assert_allclose(any_fit.model.with_params(any_fit.params).predict(), any_fit.predict(), atol=1e-9)
 
 
-@pytest.mark.parametrize(("params", "words"), [({"prise": 1}, "Did you mean"), ({}, "lacks 'price'"), ({"price": np.nan}, "finite")])
+@pytest.mark.parametrize(
+    ("params", "words"), [({"prise": 1}, "Did you mean"), ({}, "lacks 'price'"), ({"price": np.nan}, "finite")]
+)
 def test_with_params_refusals(params, words):
     with pytest.raises(ck.ChoiceKitError, match=words):
         ck.MultinomialLogit("price | 0", data_of(FRAME)).with_params(params)
@@ -150,7 +163,9 @@ class TestLimits:
     def catalogue(self):
         rng = np.random.default_rng(0)
         alt = (rng.integers(50_000, size=(5000, 1)) + 997 * np.arange(20)) % 50_000
-        frame = pd.DataFrame({"case": np.repeat(np.arange(5000), 20), "alt": alt.ravel(), "price": rng.normal(size=alt.size)})
+        frame = pd.DataFrame(
+            {"case": np.repeat(np.arange(5000), 20), "alt": alt.ravel(), "price": rng.normal(size=alt.size)}
+        )
         huge = pd.DataFrame({"case": -1, "alt": np.arange(50_000), "price": rng.normal(size=50_000)})
         frame = pd.concat([frame, huge], ignore_index=True)
         return choose(frame, rng.gumbel(size=len(frame)) - frame["price"])
@@ -191,6 +206,10 @@ def test_order_labels_units_and_base_change_no_probability(seed, labels, base, u
 
     frame = thinned(nested_frame(400, seed), 0.8)
     moved = {name: (frame[name] + offset) * unit for name in ("price", "income", "quality")}
-    changed = frame.assign(alt=frame["alt"].map(dict(zip("abcd", labels, strict=True))), **moved).sample(frac=1, random_state=seed)
-    for one, other in zip(predictions(frame, list("abcd"), None), predictions(changed, labels, labels[base]), strict=True):
+    changed = frame.assign(alt=frame["alt"].map(dict(zip("abcd", labels, strict=True))), **moved).sample(
+        frac=1, random_state=seed
+    )
+    for one, other in zip(
+        predictions(frame, list("abcd"), None), predictions(changed, labels, labels[base]), strict=True
+    ):
         np.testing.assert_allclose(one, other, atol=1e-5)

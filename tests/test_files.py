@@ -4,11 +4,17 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from simulation import *
+from simulation import (
+    ROLES,
+    logit,
+    logit_frame,
+)
 
 import choicekit as ck
 
-CLEAN = logit_frame(120).drop(columns=["person", "income"]).assign(price=lambda f: (f["price"] * 1000).round(2)).round(4)
+CLEAN = (
+    logit_frame(120).drop(columns=["person", "income"]).assign(price=lambda f: (f["price"] * 1000).round(2)).round(4)
+)
 EXPECTED = logit(CLEAN).params
 KOREAN = CLEAN.replace({"alt": {"a": "가", "b": "나 다", "c": "라", "d": "마"}})
 CSV = CLEAN.to_csv(index=False)
@@ -61,7 +67,10 @@ def test_text_files(name, tmp_path):
     assert_clean(tmp_path / "data.csv")
 
 
-WHOLE = CLEAN.assign(price=CLEAN["price"].round().map(lambda price: f"{price:,.0f}".replace(",", ".")), quality=(CLEAN["quality"] * 10).round().astype(int))
+WHOLE = CLEAN.assign(
+    price=CLEAN["price"].round().map(lambda price: f"{price:,.0f}".replace(",", ".")),
+    quality=(CLEAN["quality"] * 10).round().astype(int),
+)
 
 
 @pytest.mark.parametrize("separator", ",;")
@@ -117,7 +126,9 @@ def test_workbook_with_a_cover_sheet_a_title_and_typed_numbers(tmp_path):
     typed = CLEAN.assign(price=[f"${price:,.2f}" if at % 2 else price for at, price in enumerate(CLEAN["price"])])
     with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
         pd.DataFrame({"About": ["A survey"]}).to_excel(book, sheet_name="Cover")
-        typed.replace({"alt": {"a": "NA", "b": "None"}}).to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=1)
+        typed.replace({"alt": {"a": "NA", "b": "None"}}).to_excel(
+            book, sheet_name="Data", index=False, startrow=3, startcol=1
+        )
         book.sheets["Data"].write("A1", "Purchases")
     assert_clean(tmp_path / "data.xlsx")
     with pd.ExcelWriter(tmp_path / "two.xlsx") as book:

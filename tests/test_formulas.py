@@ -4,7 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from formulaic import model_matrix
-from simulation import *
+from simulation import (
+    data_of,
+    logit,
+    logit_frame,
+)
 
 import choicekit as ck
 
@@ -17,10 +21,18 @@ FRAME = logit_frame(300).assign(
 @pytest.mark.parametrize(
     "terms",
     [
-        "fuel * price", "fuel:price", "fuel * size", "fuel:size", "0 + fuel + size", "size + size:fuel:price",
-        "poly(price, 3)", "bs(price, df=5)", "scale(price) + center(quality)", "log1p(abs(quality)) + sqrt(price) + exp(quality)",
+        "fuel * price",
+        "fuel:price",
+        "fuel * size",
+        "fuel:size",
+        "0 + fuel + size",
+        "size + size:fuel:price",
+        "poly(price, 3)",
+        "bs(price, df=5)",
+        "scale(price) + center(quality)",
+        "log1p(abs(quality)) + sqrt(price) + exp(quality)",
     ],
-)  # fmt: skip
+)
 def test_columns_agree_with_formulaic(terms):
     matrix = model_matrix(terms, FRAME, context={"log1p": np.log1p, "sqrt": np.sqrt})
     expanded = pd.DataFrame(np.asarray(matrix)).add_prefix("x").assign(choice=FRAME["choice"])
@@ -31,11 +43,25 @@ def test_columns_agree_with_formulaic(terms):
 
 def test_parameter_names():
     frame = FRAME.rename(columns={"quality": "it's good", "size": "C"}).eval("scale = price ** 2")
-    fit = logit(frame, "choice ~ log(price) + fuel + C(C, levels=['small', 'big']) + scale + I(`it's good`^2) | income | `it's good`")
+    fit = logit(
+        frame,
+        "choice ~ log(price) + fuel + C(C, levels=['small', 'big']) + scale + I(`it's good`^2) | income | `it's good`",
+    )
     assert list(fit.params.index) == [
-        "log(price)", "fuel[T.electric]", "fuel[T.petrol]", "C(C, levels=['small', 'big'])[T.big]", "scale", "I(`it's good` ** 2)",
-        "asc:b", "asc:c", "asc:d", "income:b", "income:c", "income:d", *(f"it's good:{alt}" for alt in "abcd"),
-    ]  # fmt: skip
+        "log(price)",
+        "fuel[T.electric]",
+        "fuel[T.petrol]",
+        "C(C, levels=['small', 'big'])[T.big]",
+        "scale",
+        "I(`it's good` ** 2)",
+        "asc:b",
+        "asc:c",
+        "asc:d",
+        "income:b",
+        "income:c",
+        "income:d",
+        *(f"it's good:{alt}" for alt in "abcd"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +76,10 @@ def test_parameter_names():
         ("log(quality)", r"'log\(quality\)' is infinite or undefined in case \d+, alternative '.'.*quality is -"),
         ("price | quality", "'quality' varies within case 0"),
         ("price + income", r"'income' does not vary within any case.*second part"),
-        ("price + I(2 * price - quality) + quality + fuel", r"'price', 'I\(2 \* price - quality\)' and 'quality' are collinear"),
+        (
+            "price + I(2 * price - quality) + quality + fuel",
+            r"'price', 'I\(2 \* price - quality\)' and 'quality' are collinear",
+        ),
         ("price + alt", r"'alt\[T.b\]' and 'asc:b' are collinear"),
         ("C(price)", "1,200 levels"),
         ("price | C(case)", "300 levels"),
@@ -66,9 +95,18 @@ def test_refusals(formula, words):
 
 @pytest.mark.parametrize(
     "code",
-    ["open({path!r}, 'w')", "I(open({path!r}, 'w'))", "price.to_csv({path!r})", "np.save({path!r}, price)", "I([open({path!r}, 'w') for _ in price])",
-     "poly(price, open({path!r}, 'w'))", "C(fuel, levels=open({path!r}, 'w'))", "{{__import__('os').mkdir({path!r})}}", "I(price.__class__)"],
-)  # fmt: skip
+    [
+        "open({path!r}, 'w')",
+        "I(open({path!r}, 'w'))",
+        "price.to_csv({path!r})",
+        "np.save({path!r}, price)",
+        "I([open({path!r}, 'w') for _ in price])",
+        "poly(price, open({path!r}, 'w'))",
+        "C(fuel, levels=open({path!r}, 'w'))",
+        "{{__import__('os').mkdir({path!r})}}",
+        "I(price.__class__)",
+    ],
+)
 def test_no_code_runs(code, tmp_path):
     with pytest.raises(ck.ChoiceKitError):
         logit(FRAME, code.format(path=str(tmp_path / "made")))
@@ -90,14 +128,18 @@ class TestMissing:
     GAPPY = FRAME.assign(price=FRAME["price"].mask(FRAME.index == 9), fuel=FRAME["fuel"].mask(FRAME.index == 30))
 
     def test_it_is_an_error_by_default(self):
-        with pytest.raises(ck.ChoiceKitError, match="'price' has a missing value in case 2, alternative 'b'.*missing='drop'"):
+        with pytest.raises(
+            ck.ChoiceKitError, match="'price' has a missing value in case 2, alternative 'b'.*missing='drop'"
+        ):
             logit(self.GAPPY, "I(price > 2)")
         with pytest.raises(ck.ChoiceKitError, match="'price' is infinite"):
             logit(self.GAPPY.fillna({"price": np.inf}))
 
     def test_drop_removes_whole_cases_and_counts_them(self):
         fit = ck.MultinomialLogit("scale(price) + fuel", data_of(self.GAPPY), missing="drop").fit()
-        pd.testing.assert_series_equal(fit.params, logit(FRAME.query("case not in [2, 7]"), "scale(price) + fuel").params)
+        pd.testing.assert_series_equal(
+            fit.params, logit(FRAME.query("case not in [2, 7]"), "scale(price) + fuel").params
+        )
         assert "dropped for missing values: 2 of 300" in " ".join(str(fit).split())
         assert fit.predict().isna().equals(FRAME["case"].isin([2, 7]).rename("probability"))
 

@@ -3,7 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from simulation import *
+from simulation import (
+    TRUTH,
+    assert_recovers,
+    attributes,
+    choose,
+    data_of,
+    logit,
+    logit_frame,
+    nested_frame,
+    sales_frame,
+    systematic,
+)
 
 import choicekit as ck
 from choicekit.design.layout import Layout
@@ -12,7 +23,9 @@ from choicekit.design.layout import Layout
 def test_logit_recovers_all_three_parts():
     rng = np.random.default_rng(0)
     frame = attributes(rng, 5000).assign(time=lambda f: rng.normal(size=len(f)))
-    utility = systematic(frame) + 0.4 * frame["income"] * (frame["alt"] == "c") - 0.6 * frame["time"] * (frame["alt"] == "a")
+    utility = (
+        systematic(frame) + 0.4 * frame["income"] * (frame["alt"] == "c") - 0.6 * frame["time"] * (frame["alt"] == "a")
+    )
     fit = logit(choose(frame, utility + rng.gumbel(size=len(frame))), "price + quality | income | time")
     assert_recovers(fit, TRUTH | {"income:b": 0, "income:c": 0.4, "time:a": -0.6, "time:d": 0})
 
@@ -21,14 +34,18 @@ def test_softmax_regression_recovers():
     rng = np.random.default_rng(0)
     x = rng.normal(size=4000)
     y = (np.outer(x, [0, 1, -0.5]) + np.array([0, 0.3, -0.2]) + rng.gumbel(size=(4000, 3))).argmax(axis=1)
-    fit = ck.LogisticRegression("party ~ age", pd.DataFrame({"age": x, "party": np.array(["Green", "Labour", "Tory"])[y]})).fit()
+    fit = ck.LogisticRegression(
+        "party ~ age", pd.DataFrame({"age": x, "party": np.array(["Green", "Labour", "Tory"])[y]})
+    ).fit()
     assert_recovers(fit, {"Intercept:Labour": 0.3, "age:Labour": 1, "Intercept:Tory": -0.2, "age:Tory": -0.5})
     new = fit.predict(pd.DataFrame({"age": [0.0]}, index=["x"]))
     assert list(new.columns) == ["Green", "Labour", "Tory"]
     assert new.loc["x", "Labour"] / new.loc["x", "Green"] == pytest.approx(np.exp(fit.params["Intercept:Labour"]))
 
 
-@pytest.mark.parametrize("model", [ck.MultinomialLogit, lambda *given: ck.NestedLogit(*given, nests={"ab": ["a", "b"]})])
+@pytest.mark.parametrize(
+    "model", [ck.MultinomialLogit, lambda *given: ck.NestedLogit(*given, nests={"ab": ["a", "b"]})]
+)
 def test_a_start_from_a_sample_of_blocks_changes_nothing(model, monkeypatch):
     data = data_of(nested_frame(6000))
     whole = model("price + quality", data).fit()
@@ -47,7 +64,9 @@ def test_weights_and_counts_equal_repeated_cases():
     frame = logit_frame(200).assign(weight=lambda f: 1 + f["case"] % 2)
     repeated = logit(pd.concat([frame, frame.query("weight == 2").assign(case=lambda f: f["case"] + 1000)]))
     weighted = logit(frame.assign(weight=frame["weight"] * 1e6), weight="weight")
-    counted = ck.MultinomialLogit("price + quality", ck.ChoiceData(frame.eval("n = choice * weight"), "case", "alt", count="n")).fit()
+    counted = ck.MultinomialLogit(
+        "price + quality", ck.ChoiceData(frame.eval("n = choice * weight"), "case", "alt", count="n")
+    ).fit()
     np.testing.assert_allclose([weighted.params, counted.params], [repeated.params] * 2, atol=1e-7)
     assert [weighted.llf, counted.llf] == pytest.approx([repeated.llf / 1.5, repeated.llf])
     assert [repeated.cov_type, weighted.cov_type, counted.cov_type] == ["hessian", "robust", "robust"]
@@ -55,7 +74,9 @@ def test_weights_and_counts_equal_repeated_cases():
 
 class TestNested:
     def test_recovers(self):
-        fit = ck.NestedLogit("price + quality", data_of(nested_frame(5000)), nests={"ab": ["a", "b"], "cd": ["c", "d"]}).fit()
+        fit = ck.NestedLogit(
+            "price + quality", data_of(nested_frame(5000)), nests={"ab": ["a", "b"], "cd": ["c", "d"]}
+        ).fit()
         assert_recovers(fit, TRUTH | {"lambda:ab": 0.5, "lambda:cd": 0.5})
         assert fit.tvalues["lambda:ab"] == pytest.approx((fit.params["lambda:ab"] - 1) / fit.bse["lambda:ab"])
 
@@ -64,7 +85,11 @@ class TestNested:
         frame = attributes(rng, 6000).sample(frac=0.75, random_state=0)
         nests, truth = {"top": ["a", {"low": ["b", "c"]}]}, TRUTH | {"lambda:top": 0.7, "lambda:low": 0.35}
         given = ck.NestedLogit("price + quality", ck.ChoiceData(frame, "case", "alt"), nests=nests).with_params(truth)
-        full = frame[frame.groupby("case")["alt"].transform("size") == 4].pipe(lambda f: f[f["case"] == f["case"].iloc[0]]).sort_values("alt")
+        full = (
+            frame[frame.groupby("case")["alt"].transform("size") == 4]
+            .pipe(lambda f: f[f["case"] == f["case"].iloc[0]])
+            .sort_values("alt")
+        )
         a, b, c, d = systematic(full)
         low = 0.35 * np.logaddexp(b / 0.35, c / 0.35)
         top = 0.7 * np.logaddexp(a / 0.7, low / 0.7)
@@ -112,8 +137,12 @@ def test_red_bus_blue_bus():
     frame = pd.DataFrame({"case": 1, "alt": ["blue", "car", "red"], "time": 1.0})
     data = ck.ChoiceData(frame, "case", "alt")
     plain = ck.MultinomialLogit("time | 0", data).with_params({"time": -1})
-    nested = ck.NestedLogit("time | 0", data, nests={"bus": ["red", "blue"]}).with_params({"time": -1, "lambda:bus": 0.01})
-    probit = ck.MultinomialProbit("time | 0", data, base="car").with_params({"time": -1, "sd:red": 1, "corr:blue:red": 0.9999})
+    nested = ck.NestedLogit("time | 0", data, nests={"bus": ["red", "blue"]}).with_params(
+        {"time": -1, "lambda:bus": 0.01}
+    )
+    probit = ck.MultinomialProbit("time | 0", data, base="car").with_params(
+        {"time": -1, "sd:red": 1, "corr:blue:red": 0.9999}
+    )
     assert [fit.predict()[1] for fit in (plain, nested, probit)] == pytest.approx([1 / 3, 0.5, 0.5], abs=0.005)
 
 
@@ -149,9 +178,13 @@ class TestAttraction:
     def test_cross_effects_escape_iia(self):
         frame = sales_frame(400)
         price_of_a = frame.query("alt == 'a'").set_index("case")["price"][frame["case"]].to_numpy()
-        frame["units"] *= price_of_a ** np.where(frame["alt"] == "b", 0.8, 0) * np.exp(frame["price"]) / frame["price"] ** 2
+        frame["units"] *= (
+            price_of_a ** np.where(frame["alt"] == "b", 0.8, 0) * np.exp(frame["price"]) / frame["price"] ** 2
+        )
         fit = ck.AttractionModel("log(price) + quality", self.data(frame), cross=["log(price)"]).fit()
-        assert_recovers(fit, {"log(price)[a]:b": 2.8, "log(price)[a]:c": 2, "log(price)[c]:c": -2, "log(price)[d]:b": 0})
+        assert_recovers(
+            fit, {"log(price)[a]:b": 2.8, "log(price)[a]:c": 2, "log(price)[c]:c": -2, "log(price)[d]:b": 0}
+        )
         responses = ck.Market(fit).elasticities("price").estimate["a"]
         assert responses["b"] - responses["c"] > 0.5
         with pytest.raises(ck.ChoiceKitError, match="exactly the brands"):

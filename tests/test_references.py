@@ -25,13 +25,15 @@ def heating():
     frame = ecdat("HC", "depvar")
     cooling, room = frame["alt"].isin(["gcc", "ecc", "erc", "hpc"]), frame["alt"].isin(["erc", "er"])
     frame = frame.assign(cooling=cooling, inc_cooling=frame["income"] * cooling, inc_room=frame["income"] * room)
-    return frame.assign(icca=frame["icca"] * cooling, occa=frame["occa"] * cooling, **{name: frame[name] for name in ("ich", "och")}).pipe(
-        lambda f: f.assign(**{name: f[name] * 100 for name in ("ich", "och", "icca", "occa")})
-    )
+    return frame.assign(icca=frame["icca"] * cooling, occa=frame["occa"] * cooling)
 
 
 def fishing():
-    names = {f"{name[0]}{mode}": f"{name}.{mode}" for name in ("price", "catch") for mode in ("beach", "pier", "boat", "charter")}
+    names = {
+        f"{name[0]}{mode}": f"{name}.{mode}"
+        for name in ("price", "catch")
+        for mode in ("beach", "pier", "boat", "charter")
+    }
     return ecdat("Fishing", "mode", **names, price="paid", catch="caught")
 
 
@@ -61,7 +63,11 @@ def test_frozen_reference(name):
     assert fit.converged
     assert fit.llf == pytest.approx(case["llf"], abs=tolerance["llf"])
     params = pd.Series(case["params"])
-    allowed = tolerance["relative"] * params.abs() if "relative" in tolerance else tolerance["params"] * pd.Series(case["bse"]["hessian"])
+    allowed = (
+        tolerance["relative"] * params.abs()
+        if "relative" in tolerance
+        else tolerance["params"] * pd.Series(case["bse"]["hessian"])
+    )
     assert ((fit.params[params.index] - params).abs() <= allowed[params.index]).all()
     for kind, errors in case.get("bse", {}).items():
         assert fit.with_cov(kind).bse.to_dict() == pytest.approx(errors, rel=tolerance["bse"])
@@ -74,16 +80,24 @@ def test_frozen_market():
     fit = fit_of(case)
     market = ck.Market(fit)
     assert market.shares().estimate.to_dict() == pytest.approx(case["shares"], abs=1e-5)
-    np.testing.assert_allclose(market.elasticities("price").estimate, pd.DataFrame(case["elasticities"]["price"]), atol=1e-4)
+    np.testing.assert_allclose(
+        market.elasticities("price").estimate, pd.DataFrame(case["elasticities"]["price"]), atol=1e-4
+    )
     assert ck.wtp(fit, "price").estimate["feat"] == pytest.approx(case["wtp"]["price"]["feat"], rel=1e-4)
-    for scenario, changed in zip(case["scenarios"], [market.scale("price", {"nabisco": 0.9}), market.remove("sunshine")], strict=True):
+    for scenario, changed in zip(
+        case["scenarios"], [market.scale("price", {"nabisco": 0.9}), market.remove("sunshine")], strict=True
+    ):
         assert changed.shares().estimate.to_dict() == pytest.approx(scenario["shares"], abs=1e-5)
 
 
 def test_three_brands_by_hand():
     frame = pd.DataFrame({"case": 1, "alt": list("ABC"), "price": [0, 1, 1], "design": [1, 0, 0], "quality": [0, 1, 0]})
     weights = {"A": (-0.11, -2.1, -4.1), "B": (-0.51, 1.2, -2.2), "C": (0.48, -1.2, 2.1)}
-    params = {f"{name}:{alt}": row[at] for alt, row in weights.items() for at, name in enumerate(["price", "design", "quality"])}
+    params = {
+        f"{name}:{alt}": row[at]
+        for alt, row in weights.items()
+        for at, name in enumerate(["price", "design", "quality"])
+    }
     model = ck.MultinomialLogit("0 | 0 | price + design + quality", ck.ChoiceData(frame, "case", "alt"))
     np.testing.assert_allclose(model.with_params(params).predict(), [0.06784, 0.03686, 0.89530], atol=5e-6)
 
@@ -117,7 +131,9 @@ def test_binary_regression_matches_statsmodels():
     assert [ours.llnull, ours.aic, ours.bic] == pytest.approx([theirs.llnull, theirs.aic, theirs.bic])
     effect = ck.Market(ck.LogisticRegression("choice ~ price + quality", frame).fit()).marginal_effects("price")
     margins = smf.logit("choice ~ price + quality", frame).fit(disp=0).get_margeff()
-    assert [effect.estimate[1], effect.lower[1]] == pytest.approx([margins.margeff[0], margins.conf_int()[0, 0]], rel=1e-3)
+    assert [effect.estimate[1], effect.lower[1]] == pytest.approx(
+        [margins.margeff[0], margins.conf_int()[0, 0]], rel=1e-3
+    )
 
 
 def test_two_alternative_probit_matches_statsmodels():
@@ -132,7 +148,9 @@ def test_two_alternative_probit_matches_statsmodels():
 def test_attraction_matches_least_squares_with_case_dummies():
     frame = sales_frame(40).sample(frac=0.9, random_state=0)
     theirs = smf.ols("np.log(units) ~ np.log(price) + quality + alt + C(case)", frame).fit()
-    ours = ck.AttractionModel("np.log(price) + quality", ck.ChoiceData(frame, "case", "alt", count="units")).fit(cov="hessian")
+    ours = ck.AttractionModel("np.log(price) + quality", ck.ChoiceData(frame, "case", "alt", count="units")).fit(
+        cov="hessian"
+    )
     names = ["np.log(price)", "quality", "alt[T.b]", "alt[T.c]", "alt[T.d]"]
     np.testing.assert_allclose(ours.params, theirs.params[names])
     np.testing.assert_allclose(ours.bse, theirs.bse[names])

@@ -95,7 +95,7 @@ def choice_data(options: Options) -> ChoiceData:
         data = examples.load(options["file"].removeprefix(EXAMPLE))
         data = data.rebuilt(data.table, **roles) if roles else data
     else:
-        labels = {"alternatives": _split(options["alternatives"])} if "alternatives" in options else {}
+        labels: Options = {"alternatives": _split(options["alternatives"])} if "alternatives" in options else {}
         data = read(options["file"], **roles, **labels, **pick(options, "decimal", "dayfirst", "encoding", "sheet"))
     if "outside" in options:
         data = data.with_outside_option(options["outside"], options.get("market_size"))

@@ -15,6 +15,8 @@ from choicekit.data.numbers import to_numbers
 from choicekit.data.parts import Parts
 from choicekit.errors import ChoiceKitError
 
+ONE_GROUP_REMEDY = "Each case belongs to one only. If case ids repeat, name both columns: case=[...]."
+
 
 def to_pandas(frame: Any) -> pd.DataFrame:
     """A pandas frame that later edits to the original cannot reach."""
@@ -151,8 +153,9 @@ class Cases(ABC):
         """A label for each case, from a column that must be complete and constant within cases."""
         codes, labels = self.coded(name)
         self.refuse_rows(codes < 0, f"The {role} column '{name}' has a missing value", "Fill it in or remove the case.")
-        remedy = "Each case belongs to one only. If case ids repeat, name both columns: case=[...]."
-        used, codes = np.unique(self.by_case(codes, f"The {role} column '{name}'", remedy), return_inverse=True)
+        used, codes = np.unique(
+            self.by_case(codes, f"The {role} column '{name}'", ONE_GROUP_REMEDY), return_inverse=True
+        )
         return Coded(codes, labels[used])
 
     def check_by_member(self, by_case: Array, what: str, remedy: str) -> None:

@@ -1,6 +1,7 @@
 """From the cells of a text file or a sheet to typed columns."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from choicekit.data.dates import DAY_AND_MONTH, to_dates
 from choicekit.data.labels import is_text
 from choicekit.data.names import fold, text
-from choicekit.data.numbers import MISSING_WORDS, Readings, read_numbers
+from choicekit.data.numbers import MISSING_WORDS, read_numbers
 
 HEAD_ROWS = 200
 """How far down a header may be, and how many rows hint at the columns' types."""
@@ -49,10 +50,10 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> Header:
     )
 
 
-def settled_mark(columns: Sequence[Readings]) -> str | None:
-    """The decimal mark, if the columns that have only one reading agree on it."""
-    marks = {marks[0] for column in columns if len(marks := column.marks()) == 1}
-    return marks.pop() if len(marks) == 1 else None
+def settled_mark(possible: Iterable[list[str]]) -> str | None:
+    """The decimal mark, if the columns that have only one possible mark agree on it."""
+    settled = {marks[0] for marks in possible if len(marks) == 1}
+    return settled.pop() if len(settled) == 1 else None
 
 
 def whole_if_possible(column: pd.Series) -> pd.Series:
@@ -94,7 +95,7 @@ def tidy(table: pd.DataFrame, headers: Sequence[Any], reading: Reading, decimal:
         for at, column in enumerate(columns)
         if is_text(column) and not reading.is_label(names[at]) and _may_be_numbers(column)
     }
-    decimal = reading.decimal or settled_mark(list(readings.values())) or decimal
+    decimal = reading.decimal or settled_mark(each.marks() for each in readings.values()) or decimal
     typed = []
     for at, (name, column) in enumerate(zip(names, columns, strict=True)):
         if not name.strip() and column.isna().all():
@@ -118,9 +119,5 @@ def tidy(table: pd.DataFrame, headers: Sequence[Any], reading: Reading, decimal:
 
 def _may_be_numbers(column: pd.Series) -> bool:
     """A quick look at the top, which spares a column of words the full reading."""
-    top = column.iloc[:HEAD_ROWS].dropna().astype(str)
-    return (
-        bool((top.str.contains(r"[0-9]|inf", case=False) | top.str.lower().isin(MISSING_WORDS)).all())
-        and read_numbers(top).numeric().any()
-        or top.str.lower().isin(MISSING_WORDS).all()
-    )
+    top = [text(cell).lower() for cell in column.iloc[:HEAD_ROWS].dropna().tolist()]
+    return all(cell in MISSING_WORDS or re.fullmatch(r"\D{0,5}\d[^a-df-z]*\D{0,4}|-?inf", cell) for cell in top)

@@ -67,7 +67,8 @@ def read(
         return ChoiceData.from_wide(table, choice, case, panel, weight, available, count, alternatives, label_case)
     if case is None:
         raise ChoiceKitError(
-            f"Long data need case=, the column that says which rows make up one choice. The file has {listing(table.columns, 20)}."
+            "Long data need case=, the column that says which rows make up one choice. The file has "
+            f"{listing(table.columns, 20)}."
         )
     return ChoiceData(table, case, alt, choice, panel, weight, available, count, label_case)
 
@@ -84,7 +85,7 @@ def read_table(
     check_option("decimal", reading.decimal, [None, ".", ","])
     if not isinstance(path, str | PathLike):
         raise ChoiceKitError(f"read takes a file's path, not {type(path).__name__}. For a frame, use ChoiceData.")
-    file = Path(path).expanduser()
+    file = Path(path).expanduser().absolute()
     suffix = file.suffix.lower()
     if not file.exists():
         raise ChoiceKitError(f"There is no file '{path}'. Check its name and folder.")
@@ -118,7 +119,8 @@ def _read_workbook(file: Path, reading: cells.Reading, sheet: str | None) -> pd.
     best = [name for name, header in headers.items() if header.found == max(each.found for each in headers.values())]
     if len(best) > 1:
         raise ChoiceKitError(
-            f"The data could be on sheet {listing(best)} of '{file.name}'. Name one with sheet= (--sheet on the command line)."
+            f"The data could be on sheet {listing(best)} of '{file.name}'. Name one with sheet= (--sheet on the "
+            "command line)."
         )
     rows, start = sheets[best[0]], headers[best[0]].row
     table = pd.DataFrame(rows[start + 1 :], columns=range(len(rows[start])), dtype=object).replace("", None)
@@ -130,7 +132,7 @@ def _read_labelled(file: Path, alt: str | None, choice: str | None) -> pd.DataFr
     import pyreadstat
 
     table, facts = (pyreadstat.read_dta if file.suffix.lower() == ".dta" else pyreadstat.read_sav)(str(file))
-    labels = dict(facts.variable_value_labels)
+    labels: dict[Any, Any] = dict(facts.variable_value_labels)
     alt, choice = (next(iter(matches(name, table.columns)), None) if name else None for name in (alt, choice))
     if alt in labels and choice is not None and choice not in labels:
         labels[choice] = labels[alt]

@@ -42,3 +42,14 @@ def positions(labels: Sequence[Any], known: Sequence[Any], loose: bool = False) 
         folded = positions([fold(label) for label in labels], [fold(label) for label in known])
         return [exact if exact >= 0 else near for exact, near in zip(found, folded, strict=True)]
     return found
+
+
+def find_each(names: Any, known: Sequence[Any], kind: str) -> list[Any]:
+    """The distinct labels that one name, or several, mean."""
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    by_text = {text(label): label for label in known}
+    found = (
+        by_text[text(name)] if text(name) in by_text else find(name, known, kind)
+        for name in (names if several else [names])
+    )
+    return list(dict.fromkeys(found))

@@ -1,6 +1,7 @@
 """Numbers as people write them: decimal commas, thousands marks and currency signs."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,15 @@ def _pattern(decimal: str, thousands: str) -> str:
     mark = f"[{thousands}{_SPACES}]"
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+|[1-9][0-9]?(?:{mark}[0-9]{{2}})+{mark}[0-9]{{3}})"
     return rf"[+-]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?|[+-]?[iI]nf"
+
+
+def plain_marks(cells: Collection[str]) -> list[str]:
+    """The decimal marks under which all of a few cells are numbers, with no currency sign."""
+    return [
+        decimal
+        for decimal, thousands in (".,", ",.")
+        if all(map(re.compile(_pattern(decimal, thousands)).fullmatch, cells))
+    ]
 
 
 class Readings(NamedTuple):

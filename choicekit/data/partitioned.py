@@ -10,6 +10,7 @@ import dask
 import dask.dataframe
 import pandas as pd
 
+from choicekit.data.cases import ONE_GROUP_REMEDY
 from choicekit.data.choice_data import LABEL_CASE_REMEDY, ChoiceData
 from choicekit.data.labels import check_spelling, encode
 from choicekit.data.parts import Parts
@@ -33,8 +34,8 @@ class DaskParts(Parts[T]):
     def collect(self, function: Callable[[T], U]) -> list[U]:
         return list(dask.compute(*self._tasks(function)))
 
-    def series(self, function: Callable[[T], Any], name: str) -> Any:
-        return dask.dataframe.from_delayed(self._tasks(function), meta=(name, float), verify_meta=False).rename(name)
+    def rows(self, function: Callable[[T], Any]) -> Any:
+        return dask.dataframe.from_delayed(self._tasks(function), meta=("probability", float), verify_meta=False)
 
 
 def _apply(function: Callable[[T], U], piece: T) -> U:
@@ -53,14 +54,21 @@ class PartitionedData(ChoiceData):
             raise ChoiceKitError("label_case='merge' needs local data. Unify the spelling in the Dask frame first.")
         key = self.case[0] if self.panel is None else self.panel
         pieces: Parts[Any] = DaskParts(self.table.to_delayed())
-        spans = pieces.collect(partial(_span, key=key))
-        ordered = sorted(span for span in spans if span)
-        if not ordered:
-            raise ChoiceKitError("The data have no rows. Check the file or the filter that made them.")
-        if any(before[1] >= after[0] for before, after in pairwise(ordered)):
+        if self.panel not in (None, *self.case) and _overlap(pieces, self.case[0]):
+            self._refuse_shared_cases()
+        if _overlap(pieces, key):
             pieces = DaskParts(self.table.shuffle(on=key).to_delayed())
         roles = self.roles()
         self._adopt(pieces.map(lambda table: ChoiceData(table, **roles) if len(table) else None))
+
+    def _refuse_shared_cases(self) -> None:
+        """Grouping by panel member would part the rows of such a case, and no partition would see the fault."""
+        spread = {"split_out": self.table.npartitions}
+        members = self.table[[*self.case, self.panel]].drop_duplicates(**spread).groupby(self.case).size(**spread)
+        if len(shared := members[members > 1].map_partitions(lambda part: part.head(1)).compute()):
+            raise ChoiceKitError(
+                f"The panel column '{self.panel}' varies within case {shared.index[0]}. {ONE_GROUP_REMEDY}"
+            )
 
     def _adopt(self, parts: Parts[Any]) -> None:
         """Keep the parts that have any case, and settle the alternatives over them."""
@@ -107,8 +115,16 @@ class PartitionedData(ChoiceData):
         raise AttributeError(name)
 
 
+def _overlap(pieces: Parts[Any], key: Any) -> bool:
+    """Whether a value of a column may be in two partitions."""
+    spans = sorted(span for span in pieces.collect(partial(_span, key=key)) if span)
+    if not spans:
+        raise ChoiceKitError("The data have no rows. Check the file or the filter that made them.")
+    return any(before[1] >= after[0] for before, after in pairwise(spans))
+
+
 def _span(table: pd.DataFrame, key: Any) -> tuple[Any, Any] | None:
-    """The lowest and highest key. Partitions whose spans do not overlap need no shuffle."""
+    """The lowest and highest key."""
     keys = table[key].dropna()
     if not len(table):
         return None

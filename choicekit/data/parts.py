@@ -40,6 +40,6 @@ class Parts(Generic[T]):
     def first(self, function: Callable[[T], U]) -> U:
         return type(self)(self.pieces[:1]).collect(function)[0]
 
-    def series(self, function: Callable[[T], Any], name: str) -> Any:
-        """A float Series over all the rows, from one for each piece."""
-        return self.first(function).rename(name)
+    def rows(self, function: Callable[[T], Any]) -> Any:
+        """A result for every row, from a float Series for each piece. Local data may give a frame."""
+        return self.first(function)

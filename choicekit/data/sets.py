@@ -1,5 +1,6 @@
 """The choice sets in a long table: which rows make up each case, and which of them was chosen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -89,7 +90,7 @@ def _sorting_order(keys: Array, bound: int) -> Array:
     return places[places >= 0]
 
 
-def _combined(keys: list[Coded], names: list[str]) -> Coded:
+def _combined(keys: list[Coded], names: Sequence[str]) -> Coded:
     if len(keys) == 1:
         return keys[0]
     codes = keys[0].codes

@@ -32,8 +32,8 @@ class Block:
     """(slot, 1) or (slot, case)"""
     offset: Array | None
     """(slot, case), added to utility: `ABSENT` in empty slots"""
-    outcome: Array | None
-    """(slot, case): each slot's share of what was chosen"""
+    outcome: Any
+    """(slot, case): each slot's share of what was chosen; None in data without choices"""
     weight: Array
     """(case,): the sampling weight times the units sold; 0 in padding"""
     cases: Array
@@ -81,5 +81,6 @@ class Block:
 
     def _slots(self, take: Any, **sources: Array | None) -> Self:
         names = ("generic", "specific", "alts", "offset", "outcome", "rows")
-        arrays = {name: getattr(self, name) for name in names} | sources
-        return replace(self, **{name: None if values is None else take(values) for name, values in arrays.items()})
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in names} | sources
+        taken: dict[str, Any] = {name: None if values is None else take(values) for name, values in arrays.items()}
+        return replace(self, **taken)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
@@ -115,7 +116,7 @@ class BlockBuilder:
 
 
 def centred(design: Design, data: Cases, allowed: Array) -> Design:
-    """Centre the variables whose weights `allowed` masks. Any typical value serves, so the first block gives it."""
+    """Centre the variables whose weights `allowed` masks, on the first block's medians, which no outlier can move."""
     generic, chooser, specific = design.shape
     shifts_constants = design.constants and chooser + specific > 1
     if not shifts_constants and not design.personal:
@@ -126,16 +127,20 @@ def centred(design: Design, data: Cases, allowed: Array) -> Design:
         return builder.build(builder.cuts[0])
 
     block, size = data.parts.first(first_block), len(design.alternatives)
+    some = slice(None, None, len(block.cases) // 500 + 1)
     if design.personal:
-        design = replace(design, personal_centres=block.personal.mean(axis=1))
+        design = replace(design, personal_centres=np.median(block.personal[:, some], axis=1))
     if not shifts_constants:
         return design
     chooser_allowed, specific_allowed = design.split(allowed)
-    chooser_means = block.chooser.mean(axis=1) * chooser_allowed.all(axis=1)
-    chooser_means[0] = 0
-    present = block.present
-    codes = np.broadcast_to(block.alts, present.shape)[present]
-    seen = np.maximum(np.bincount(codes, minlength=size), 1)
-    means = np.array([np.bincount(codes, values[present], size) / seen for values in block.specific]).reshape(-1, size)
-    centres = [np.zeros(generic), np.repeat(chooser_means, size - 1), (means * specific_allowed).ravel()]
+    chooser_medians = np.median(block.chooser[:, some], axis=1) * chooser_allowed.all(axis=1)
+    chooser_medians[0] = 0
+    medians = np.zeros((0, size))
+    if specific:
+        present = block.present
+        by_alternative = pd.DataFrame(block.specific[:, present].T).groupby(
+            np.broadcast_to(block.alts, present.shape)[present]
+        )
+        medians = by_alternative.median().reindex(range(size), fill_value=0).to_numpy().T
+    centres = [np.zeros(generic), np.repeat(chooser_medians, size - 1), (medians * specific_allowed).ravel()]
     return replace(design, centres=np.concatenate(centres))

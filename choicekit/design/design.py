@@ -115,7 +115,7 @@ class Design:
     def constant_positions(self) -> slice:
         return slice(self.shape[0], self.shape[0] + self.constants * (len(self.alternatives) - 1))
 
-    @property
+    @cached_property
     def labels(self) -> list[Any]:
         """The alternative for each code."""
         return [*self.alternatives, *self.copies]
@@ -124,6 +124,15 @@ class Design:
     def owners(self) -> Array:
         """For each code, the alternative whose weights it uses."""
         return np.array([*range(len(self.alternatives)), *self.copies.values()])
+
+    @cached_property
+    def _code_by_text(self) -> dict[str, int]:
+        return {text(label): code for code, label in enumerate(self.labels)}
+
+    def code_of(self, alternative: Any) -> int:
+        """The code of an alternative that a user named."""
+        code = self._code_by_text.get(text(alternative))
+        return self._code_by_text[text(find(alternative, self.labels, "alternative"))] if code is None else code
 
     def with_copy(self, label: Any, like: int) -> Self:
         # An alternative that the model has not seen has no weights of its own, so any owner will do for its copy.
@@ -164,7 +173,7 @@ class Design:
 
     def price_weight(self, column: Any) -> int | None:
         """The position of a column's weight, if it enters utility once, as itself, with one weight for all."""
-        column = find(column, list(self.variables.columns()), "variable in the model called")
+        column = self.variables.name_of(column)
         terms = self.reading(column, [*self.generic, *self.chooser, *self.specific])
         names = self.column_names[0]
         return names.index(column) if len(terms) == 1 and column in names else None

@@ -68,7 +68,7 @@ def independent_terms(terms: list[Factors], categories: set[str], intercept: boo
             subset: frozenset() for subset in subsets if subset not in spanned
         }
         spanned.update(subsets)
-        for code in mine:
+        for code in reversed(mine):
             for piece in [piece for piece in pieces if code in piece]:
                 if pieces.get(piece - {code}) == pieces[piece]:
                     pieces[piece] = pieces.pop(piece - {code}) | {code}

@@ -11,7 +11,7 @@ from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import LABEL_CASE_REMEDY
 from choicekit.data.labels import check_spelling, is_text, used_only
-from choicekit.data.names import positions, text
+from choicekit.data.names import find, positions, text
 from choicekit.data.numbers import read_numbers
 from choicekit.design.expression import Expression
 from choicekit.design.transforms import State
@@ -40,8 +40,8 @@ class Variables:
                     raise ChoiceKitError(f"'{name}' is what the model explains, so it cannot also be a variable in it.")
         levels: dict[str, list[str]] = {}
         for code, expression in expressions.items():
-            name = expression.bare_column
-            if expression.is_declared_category or (name is not None and _is_category(data, name)):
+            bare = expression.bare_column
+            if expression.is_declared_category or (bare is not None and _is_category(data, bare)):
                 levels[code] = []
         return cls(expressions, levels, {}, data.outside)
 
@@ -90,6 +90,13 @@ class Variables:
             for name in expression.columns:
                 numeric[name] = numeric.get(name, False) or name not in as_labels + expression.compared
         return numeric
+
+    def name_of(self, column: Any) -> str:
+        """A column as the formula spells it."""
+        return find(column, list(self.columns()), "variable in the model called")
+
+    def is_numeric(self, column: Any) -> bool:
+        return self.columns()[self.name_of(column)]
 
     def missing_rows(self, data: Cases) -> dict[str, Array]:
         """For each column with missing values where they matter, a mask of those rows."""
@@ -169,6 +176,7 @@ def complete_cases(variables: Variables, data: Cases, missing: str) -> tuple[Cas
     if sum(counts) == data.nobs:
         lacking = data.parts.first(lambda part: list(part.missing_choices() | variables.missing_rows(part)))
         raise ChoiceKitError(
-            f"Every case has a missing value in {listing(lacking)}, so none is left. Fill them in or use other variables."
+            f"Every case has a missing value in {listing(lacking)}, so none is left. Fill them in or use other "
+            "variables."
         )
     return data.without(incomplete)

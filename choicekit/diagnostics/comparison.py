@@ -50,7 +50,8 @@ def compare(fits: Mapping[str, Fit]) -> Document:
     described = listing((f"{kind} for {name}" for name, kind in kinds.items()), 30, quote=False)
     notes: list[Section] = [
         Text(
-            f"Standard errors are in brackets: {next(iter(kinds.values())) if len(set(kinds.values())) == 1 else described}."
+            "Standard errors are in brackets: "
+            f"{next(iter(kinds.values())) if len(set(kinds.values())) == 1 else described}."
         )
     ]
     for name in apart:
@@ -77,7 +78,8 @@ def _verdict(fits: Mapping[str, Fit]) -> list[Section]:
     if not all(same_data(first, fit) for fit in fits.values()):
         return [
             Text(
-                "These fits are not all on the same observations, so their likelihoods, AIC and BIC cannot be compared.",
+                "These fits are not all on the same observations, so their likelihoods, AIC and BIC cannot be "
+                "compared.",
                 "alert",
             )
         ]

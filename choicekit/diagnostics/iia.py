@@ -131,10 +131,13 @@ class IIATest(Displayable):
         self.pvalue = float(self.scores["pvalue"].min())
         self.rejected = bool(self.pvalue <= alpha)
         self.method = "score tests for nests (McFadden 1987) and random tastes (McFadden and Train 2000), "
-        self.method += f"{f'clustered by {self._cluster}' if self._cluster else 'robust'}, with a bootstrap of the largest statistic"
+        self.method += (
+            f"{f'clustered by {self._cluster}' if self._cluster else 'robust'}, with a bootstrap of the largest "
+            "statistic"
+        )
 
     def _mask(self, labels: list[Any]) -> Array:
-        return np.isin(np.arange(len(self._labels)), [self._fit.model.code_of(label) for label in labels])
+        return np.isin(np.arange(len(self._labels)), [self._fit.model.design.code_of(label) for label in labels])
 
     @property
     def hausman(self) -> pd.DataFrame:
@@ -182,7 +185,7 @@ class IIATest(Displayable):
 
         It is None if IIA is not rejected, or if there is no such tree.
         """
-        return self.suggested_fit and copy.deepcopy(self.suggested_fit.model.options["nests"])
+        return None if self.suggested_fit is None else copy.deepcopy(self.suggested_fit.model.options["nests"])
 
     @property
     def verdict(self) -> str:
@@ -198,14 +201,26 @@ class IIATest(Displayable):
     def findings(self) -> str:
         """The verdict without its advice, which needs no other fit."""
         if not self._has_three:
-            return "There is nothing to test. IIA is about what a third alternative does to the odds between two, and no case has more than two alternatives."
+            return (
+                "There is nothing to test. IIA is about what a third alternative does to the odds between two, and "
+                "no case has more than two alternatives."
+            )
         if self._units < score_tests.FEWEST_GROUPS:
-            return f"There is no verdict: {self._units} independent units are too few for the test, which needs {score_tests.FEWEST_GROUPS}."
+            return (
+                f"There is no verdict: {self._units} independent units are too few for the test, which needs "
+                f"{score_tests.FEWEST_GROUPS}."
+            )
         if np.isnan(self.pvalue):
-            return "There is nothing to test. The model can match any pattern of shares in these data; add a variable that changes between cases."
+            return (
+                "There is nothing to test. The model can match any pattern of shares in these data; add a variable "
+                "that changes between cases."
+            )
         p = "p < 0.001" if self.pvalue < 0.001 else f"p = {cell(self.pvalue, 'p')}"
         if not self.rejected:
-            return f"IIA is not rejected ({p}). The data show no alternatives to be closer substitutes than the logit allows, and no differing tastes. Keep the logit; this does not prove that IIA holds."
+            return (
+                f"IIA is not rejected ({p}). The data show no alternatives to be closer substitutes than the logit "
+                "allows, and no differing tastes. Keep the logit; this does not prove that IIA holds."
+            )
         found = self.scores[self.scores["pvalue"] <= self._alpha]
         groups, tastes = found[found["kind"] != "taste"], self._differing_tastes
         named = pd.Series(np.where(groups["kind"] == "nest", "the members of ", "") + groups.index, groups.index)
@@ -220,7 +235,8 @@ class IIATest(Displayable):
                 )
         if len(tastes):
             sentences.append(
-                f"Tastes for {listing(tastes, quote=False)} seem to differ between choosers, or its effect is not linear."
+                f"Tastes for {listing(tastes, quote=False)} seem to differ between choosers, or its effect is not "
+                "linear."
             )
         return " ".join(sentences)
 
@@ -257,7 +273,10 @@ class IIATest(Displayable):
             limited = f" Pairs are among the {MOST_ALTERNATIVES} most chosen alternatives." * (
                 len(self._labels) > MOST_ALTERNATIVES
             )
-            method = f"The verdict is from {self.method}; not from Hausman–McFadden. Shown are the strongest of {len(self.scores)} tests, "
+            method = (
+                f"The verdict is from {self.method}; not from Hausman–McFadden. Shown are the strongest of "
+                f"{len(self.scores)} tests, "
+            )
             method += (
                 f"with p-values adjusted for all. A positive z means closer substitutes, or differing tastes.{limited}"
             )
@@ -268,11 +287,13 @@ class IIATest(Displayable):
         )
         if (table["statistic"] < 0).any():
             notes.append(
-                "A negative statistic has no p-value: the difference of the two covariances is not positive definite, as happens in finite samples and when the model is wrong."
+                "A negative statistic has no p-value: the difference of the two covariances is not positive "
+                "definite, as happens in finite samples and when the model is wrong."
             )
         if self._assumption_fails:
             notes.append(
-                f"The classic p-value is withheld because {self._assumption_fails}; the robust (sandwich) form allows for that."
+                f"The classic p-value is withheld because {self._assumption_fails}; the robust (sandwich) form allows "
+                "for that."
             )
         formats = {
             "statistic": "hundredths",

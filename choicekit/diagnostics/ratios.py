@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from choicekit.arrays import Array
-from choicekit.data.names import find
 from choicekit.design.slopes import attribute_values, utility_slopes
 from choicekit.display.estimate import Estimate, Z
 from choicekit.errors import ChoiceKitError, listing
@@ -50,7 +49,7 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
         By parameter name. The bounds are infinite if the price weight is too weak for finite ones.
     """
     model, weights = checked(fit, "wtp").model, fit.model.weights()
-    price = find(price, list(model.design.variables.columns()), "variable in the model called")
+    price = model.design.variables.name_of(price)
     slopes, involved = utility_slopes(model.design, price, at, model.sample.roles["alt"])
     if involved.all():
         raise ChoiceKitError(f"The model has nothing but '{price}' in it, so there is nothing to put a price on.")
@@ -78,7 +77,7 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
                 "Here" if weights.columns is None else f"In {listing(np.array(weights.columns)[faulty], quote=False)}"
             )
             notes.append(f"{where} {words}.")
-    names = [name for name, is_price in zip(weights.index, involved, strict=True) if not is_price]
+    names = [name for name, is_price in zip(weights.rows, involved, strict=True) if not is_price]
     title = f"Willingness to pay, in units of {price}" + (f", at {at}" if at is not None else "")
     return Estimate.shaped((gain / slope, lower, upper), names, weights.columns, title, notes=tuple(notes))
 

@@ -60,7 +60,8 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
     gaps, spread = rows @ np.append(fit.params, 1), rows[:, :-1] @ fit.cov_params().to_numpy() @ rows[:, :-1].T
     if not independent_columns(spread).all():
         raise ChoiceKitError(
-            f"'{text}' cannot be tested: a restriction repeats the others, or involves only fixed parameters. Leave it out."
+            f"'{text}' cannot be tested: a restriction repeats the others, or involves only fixed parameters. Leave "
+            "it out."
         )
     statistic = float(gaps @ invert(spread) @ gaps)
     note = f"Standard errors are {describe_errors(covariance)}."
@@ -166,8 +167,9 @@ def lr_test(small: Fit, large: Fit) -> ChiSquaredTest:
         tail = chdtrc(df - 1, max(statistic, 0)) if df > 1 else float(statistic <= 0)
         pvalue = (chdtrc(df, max(statistic, 0)) + tail) / 2
         note = (
-            f"A variance of 0 is on the boundary, so this is not a standard test. The p-value is from an equal mixture of "
-            f"chi-squared distributions with {df - 1} and {df} df: exact for one variance, and cautious for more."
+            "A variance of 0 is on the boundary, so this is not a standard test. The p-value is from an equal "
+            f"mixture of chi-squared distributions with {df - 1} and {df} df: exact for one variance, and cautious "
+            "for more."
         )
     elif statistic < -1e-4:
         pvalue, note = (

@@ -43,8 +43,8 @@ class Validation(Displayable):
             "calibration error": "percent",
         }
         note = (
-            "Lower is better, except for the hit rate. Share error is the mean gap between predicted and observed market "
-            "shares, and calibration error that between predicted probabilities and how often they came true."
+            "Lower is better, except for the hit rate. Share error is the mean gap between predicted and observed "
+            "market shares, and calibration error that between predicted probabilities and how often they came true."
         )
         return [Heading("Fit on held-out data"), Table(self.scores, formats), Text(self.method), Text(note)]
 
@@ -129,10 +129,11 @@ def validate(
         name: np.zeros(len(cells.case))
         for name in ["model", "market share", "same as last time"][: 2 + (previous is not None)]
     }
+    fit_options.setdefault("cov", "hessian")  # Scores need no standard errors, and this kind is free.
     for test in tests:
         train, held = data.subset(~test), test[cells.case]
         try:
-            fit = model.on(train).fit(**{"cov": "hessian"} | fit_options)
+            fit = model.on(train).fit(**fit_options)
             fit.require_converged("Scoring")
             known = {"history": train} if by == "time" and isinstance(fit, MixtureFit) and data.panel else {}
             predictions["model"][held] = _flat(fit.predict(data.subset(test), **known), data)
@@ -186,6 +187,7 @@ def _cells(data: Cases) -> _Cells:
         case, alt = np.divmod(np.arange(data.nobs * len(data.alternatives)), len(data.alternatives))
         return _Cells(case, alt, np.ones(len(case), bool), (data.outcome_codes[case] == alt) * weight[case])
     assert isinstance(data, ChoiceData)
+    assert data.outcome is not None
     offered = np.ones(len(data.table), bool) if data.sets.offered is None else data.sets.offered
     chosen = np.where(offered, data.outcome * weight[data.case_of_row], 0)
     return _Cells(data.case_of_row, np.maximum(data.sets.alts.codes, 0), offered, chosen)

@@ -30,7 +30,7 @@ def _fallback_fonts() -> list[str]:
 
 @contextmanager
 def _axes(ax: Any, width: float, height: float, title: str) -> Iterator[Any]:
-    """Axes to draw on. Afterwards their words are marked as plain text, in a font that has Korean if one is installed."""
+    """Axes to draw on. Afterwards their words become plain text, in a font with Korean if one is installed."""
     if ax is OFFSCREEN:
         ax = Figure((width, height), layout="constrained").subplots()
     elif ax is None:

@@ -18,7 +18,9 @@ def by_alternative(values: Array, block: Block, size: int) -> Array:
 
 def chosen_totals(blocks: Blocks[Block], size: int) -> tuple[Array, Array]:
     """How much each alternative was chosen, and how much it was on offer."""
-    return blocks.sum(lambda block: tuple(by_alternative(each, block, size) for each in (block.outcome, block.present)))
+    return blocks.sum(
+        lambda block: (by_alternative(block.outcome, block, size), by_alternative(block.present, block, size))
+    )
 
 
 def equal_shares(blocks: Blocks[Block]) -> float:

@@ -46,6 +46,10 @@ def _bytes(item: Any) -> int:
     return sum(map(_bytes, item)) if isinstance(item, list | tuple) else getattr(item, "nbytes", 0)
 
 
+def _total_weight(data: Cases) -> float:
+    return data.nobs if data.case_weight is None else data.case_weight.sum()
+
+
 def build_shard(data: Cases, design: Design, layout: Layout, **options: Any) -> Shard[Block]:
     builder = BlockBuilder(design, data, layout, **options)
     return Shard(builder.cuts).map(builder.build)
@@ -60,7 +64,7 @@ class Blocks(Generic[T]):
     @staticmethod
     def build(data: Cases, design: Design, layout: Layout) -> "Blocks[Block]":
         """Blocks for estimation, with sampling weights rescaled to a mean of one."""
-        total = data.nobs if data.weight is None else data.parts.sum(lambda part: np.sum(part.case_weight))
+        total = data.parts.sum(_total_weight)
         if not total > 0:
             raise ChoiceKitError(f"Every weight in column '{data.weight}' is zero. Check the column.")
         return Blocks(
@@ -79,9 +83,9 @@ class Blocks(Generic[T]):
 
     def sample(self: "Blocks[Block]", parameters: int) -> "Blocks[Block] | None":
         """Up to one block in twelve, from which a large fit gets its start; None if that is too few cases."""
-        cases = self.collect(lambda block: len(block.cases))
-        step = min(len(cases), 12)
-        if step < 5 or sum(cases) < step * 15 * parameters:
+        sizes = self.shards.collect(lambda shard: [len(block.cases) for block in shard.items])
+        step = min(max(map(len, sizes)), 12)
+        if step < 5 or sum(map(sum, sizes)) < step * 15 * parameters:
             return None
         return Blocks(self.shards.map(lambda shard: Shard(shard.items[min(step, len(shard.items)) // 2 :: step])))
 

@@ -1,7 +1,7 @@
 """Newton's method with a line search. Its steps and its stopping rule do not depend on the units of anything."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,11 @@ class Search:
     """Columns that span the directions in which parameters may move; None for all."""
     held: tuple[int, ...] = ()
     """The parameters that have no column in the basis."""
+
+    def holding(self, places: list[int], size: int) -> "Search":
+        """With more parameters held where they are. They must be ones that centring does not touch."""
+        free, basis = np.setdiff1d(np.arange(size), self.held), np.eye(size) if self.basis is None else self.basis
+        return replace(self, basis=basis[:, ~np.isin(free, places)], held=tuple(sorted([*self.held, *places])))
 
     def free(self, values: Array) -> Array:
         """A gradient or an information matrix in the free directions."""
@@ -160,8 +165,13 @@ def _updated(curvature: Array, step: Array, change: Array) -> Array:
 
 
 def differenced_information(objective: Objective, theta: Array, scales: Array) -> Array:
-    """The negative Hessian from differences of the analytic gradient. `scales` are rough standard errors."""
-    centre = objective(theta, 1).gradient
-    steps = 1e-5 * scales
-    rows = np.array([centre - objective(theta + move, 1).gradient for move in np.diag(steps)]) / steps[:, None]
+    """The negative Hessian from central differences of the analytic gradient. `scales` are rough standard errors.
+
+    The steps are long enough to span the small kinks of a simulated likelihood.
+    """
+    steps = 0.05 * scales
+    rows = np.array(
+        [objective(theta - move, 1).gradient - objective(theta + move, 1).gradient for move in np.diag(steps)]
+    )
+    rows /= 2 * steps[:, None]
     return (rows + rows.T) / 2

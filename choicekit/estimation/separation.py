@@ -21,7 +21,6 @@ _ROUNDS = 300
 
 def _broken_rows(block: Block, utility: Utility, direction: Array, most: int) -> tuple[Array, Array]:
     """The worst differences, chosen less rival, that the direction values below zero, and how far below."""
-    assert block.outcome is not None
     values, cases = utility.values(direction, block, offset=False), np.arange(len(block.cases))
     contrast = np.zeros(values.shape)
     contrast[np.where(block.outcome > 0, values, np.inf).argmin(axis=0), cases] += 1

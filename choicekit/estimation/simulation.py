@@ -39,11 +39,6 @@ def _approach(kernel: Mixed, blocks: Blocks[Block], theta: Array, search: Search
     return theta, min(search.maxiter, 25)
 
 
-def _holding(search: Search, size: int, places: list[int]) -> Search:
-    free, basis = np.setdiff1d(np.arange(size), search.held), np.eye(size) if search.basis is None else search.basis
-    return replace(search, basis=basis[:, ~np.isin(free, places)], held=tuple(sorted([*search.held, *places])))
-
-
 def _finish(likelihood: Likelihood, optimum: Optimum, search: Search, spreads: Sequence[int]) -> tuple[Optimum, Search]:
     """Converge fully, holding the standard deviations that are 0 but for simulation noise.
 
@@ -59,7 +54,7 @@ def _finish(likelihood: Likelihood, optimum: Optimum, search: Search, spreads: S
         ]
         if finished and not zero:
             break
-        theta[zero], search, finished = 0, _holding(search, len(theta), zero), True
+        theta[zero], search, finished = 0, search.holding(zero, len(theta)), True
         optimum = maximise(likelihood, theta, search)
     return optimum, search
 

@@ -48,7 +48,7 @@ class Kernel(ABC):
 
     @abstractmethod
     def probabilities(self, theta: Array, block: Block) -> Array:
-        """(slot, case)"""
+        """The choice probabilities, as (slot, case)."""
 
     def surplus(self, theta: Array, block: Block, price: int) -> Array:
         """Each case's expected maximum utility, in units of the variable whose weight is at `price`."""

@@ -47,7 +47,7 @@ class Logit(Kernel):
         return softmax(self.utility.values(theta, block))[1] / -theta[price]
 
     def penalty_gradient(self, theta: Array, block: Block, covariance: Array) -> Array:
-        """This block's part of the gradient of ½ log det I, given the inverse of the whole information I."""
+        """One block's part of the gradient of ½ log det I, given the inverse of the whole information I."""
         shares = self.probabilities(theta, block)
         deviations = self.utility.dense(block) - self.utility.case_sums(shares, block)[:, None]
         flat = deviations.reshape(len(theta), -1)

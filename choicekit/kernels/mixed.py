@@ -59,7 +59,6 @@ class Mixed(Kernel):
         return 256 if len(self.tastes.random) < 3 else 1024
 
     def prepare(self, block: Block) -> _People:
-        assert block.outcome is not None
         assert block.keys is not None
         slots, cases = block.rows.shape
         chosen, columns = block.outcome.argmax(axis=0), np.arange(cases)

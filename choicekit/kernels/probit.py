@@ -61,7 +61,6 @@ class Probit(Kernel):
         return _Contests(slots, cases, rivals, real, contrasts)
 
     def prepare(self, block: Block) -> tuple[_Contests, Array]:
-        assert block.outcome is not None
         assert block.keys is not None
         contests = self._contests(block, block.outcome > 0)
         return contests, keyed_digits(block.keys[contests.cases], contests.rivals.shape[1], self.seed)
@@ -118,7 +117,6 @@ class Probit(Kernel):
 
     def _value_and_scores(self, theta: Array, block: Block, prepared: Any, derivatives: bool) -> tuple[float, Any]:
         contests, shifts = prepared
-        assert block.outcome is not None
         weight = block.outcome[contests.slots, contests.cases] * block.weight[contests.cases]
         probability, slopes = self._simulate(theta, block, contests, shifts, derivatives)
         if not derivatives:

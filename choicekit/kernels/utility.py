@@ -97,7 +97,7 @@ class Utility:
         return gram[:-1, :-1]
 
     def dense(self, block: Block, wanted: Array | None = None) -> Array:
-        """x itself, as (weight, slot, case), or only the weights at the wanted positions."""
+        """The variables x themselves, as (weight, slot, case), or only the weights at the wanted positions."""
         wanted = np.arange(self.size) if wanted is None else wanted
         dense = np.zeros((len(wanted), *block.rows.shape))
         generic = wanted < self.generic.stop

@@ -46,6 +46,6 @@ def calibrated(state: State, shares: Mapping[Any, float]) -> State:
         trials = shift - lengths * step * min(1, 10 / max(np.abs(step).max(), 1e-300))
         shift = trials[np.square(gaps(state.thetas[[0] * len(trials)], start[0] + trials)).sum(axis=1).argmin()]
     raise ChoiceKitError(
-        f"No constants give '{labels[moved[np.abs(found[0]).argmax()]]}' its share. An alternative cannot win more than "
-        "the cases in which it is on offer, nor less than those in which it is alone."
+        f"No constants give '{labels[moved[np.abs(found[0]).argmax()]]}' its share. An alternative cannot win more "
+        "than the cases in which it is on offer, nor less than those in which it is alone."
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
-from choicekit.data.names import find, matches, positions, text
+from choicekit.data.names import find_each, matches, positions, text
 from choicekit.display.document import Heading, Section, Table, Text
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
@@ -36,11 +36,12 @@ class Change(Estimate):
 
     @cached_property
     def _flows(self) -> Array:
-        """(point, loser, gainer). In each case, what is lost is shared among the gainers in proportion to their gains."""
+        """(point, loser, gainer). In each case, the gainers share each loss in proportion to their gains."""
         labels, data = list(self.estimate.index), self._states[0].data
         if data.nobs * len(labels) > MOST_CELLS or len(labels) > 1000:
             raise ChoiceKitError(
-                f"The source of volume is limited to 1,000 alternatives and {MOST_CELLS:,.0f} cells; this needs {data.nobs * len(labels):,}."
+                f"The source of volume is limited to 1,000 alternatives and {MOST_CELLS:,.0f} cells; this needs "
+                f"{data.nobs * len(labels):,}."
             )
         mass, flows = data.case_mass() / self._states[0].mass, []
         places = [np.array(positions(state.data.alternatives, labels)) for state in self._states]
@@ -67,16 +68,20 @@ class Change(Estimate):
     def cannibalisation(self) -> Estimate | None:
         """For each launched product, the part of its share that comes from the owner's other products."""
         labels, existing = self.estimate.index, self._states[0].data.alternatives
-        launched = [label for label in labels if not matches(label, existing)]
+        launched = list(labels[len(existing) :])
         if not launched:
             return None
-        aliases, parts, sources = self._states[1].model.design.variables.aliases, [], {}
+        aliases, parts = self._states[1].model.design.variables.aliases, []
+        sources: dict[Any, None] = {}
         for label in launched:
             own = self._own or matches(aliases.get(text(label)), existing)
             gains = self._flows[:, :, labels.get_loc(label)]
             parts.append(gains[:, labels.isin(own)].sum(axis=1) / gains.sum(axis=1))
             sources |= dict.fromkeys(own)
-        note = f"The part of the launch that is taken from {listing(sources, quote=False)}. Name the owner's products with own=."
+        note = (
+            f"The part of the launch that is taken from {listing(sources, quote=False)}. Name the owner's products "
+            "with own=."
+        )
         return Estimate.shaped(
             bounded(np.transpose(parts)), launched, None, "Cannibalisation", notes=(note,), kind="percent"
         )
@@ -125,27 +130,25 @@ class Change(Estimate):
 def change_between(before: State, after: State, title: str, price: str | None, own: Any) -> Change:
     if not np.array_equal(before.thetas, after.thetas) or before.model.names != after.model.names:
         raise ChoiceKitError("versus compares two scenarios of one fit, and these markets come from different fits.")
-    if not before.data.case_labels.equals(after.data.case_labels) or not np.allclose(
-        before.data.case_mass(), after.data.case_mass()
-    ):
+    old, new = before.data, after.data
+    if not (old.case_labels.equals(new.case_labels) and np.allclose(old.case_mass(), new.case_mass())):
         raise ChoiceKitError("versus compares two scenarios on the same cases, and these markets have different cases.")
-    new = [
-        label
-        for label, at in zip(
-            after.data.alternatives, positions(after.data.alternatives, before.data.alternatives), strict=True
-        )
-        if at < 0
-    ]
-    labels = pd.Index([*before.data.alternatives, *new])
+    labels = list({text(label): label for label in [*old.alternatives, *new.alternatives]}.values())
     shares = np.zeros((2, len(before.thetas), len(labels)))
     for side, state in enumerate((before, after)):
-        shares[side][:, positions(state.data.alternatives, list(labels))] = state.shares()
+        shares[side][:, positions(state.data.alternatives, labels)] = state.shares()
     estimate, lower, upper = (pd.Series(values, labels) for values in bounded(shares[1] - shares[0]))
     return Change(
-        estimate, lower, upper, title, ("The change is in share points.",), "points", "bars",
+        estimate,
+        lower,
+        upper,
+        title,
+        notes=("The change is in share points.",),
+        kind="points",
+        chart="bars",
         before=pd.Series(shares[0, 0], labels),
         after=pd.Series(shares[1, 0], labels),
         _states=(before, after),
         _price=price or next(iter(matches("price", before.model.design.variables.columns())), None),
-        _own=[find(label, before.data.alternatives, "alternative") for label in np.atleast_1d(np.array([] if own is None else own, object))],
-    )  # fmt: skip
+        _own=[] if own is None else find_each(own, old.alternatives, "alternative"),
+    )

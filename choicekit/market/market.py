@@ -10,7 +10,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find, matches, positions, text
+from choicekit.data.names import find, find_each, matches, positions, text
 from choicekit.data.outside import append_alternative
 from choicekit.design.variables import complete_cases
 from choicekit.display.document import Displayable, Section
@@ -127,16 +127,8 @@ class Market(Displayable):
             raise ChoiceKitError(
                 f"'{name}' describes the chooser, so it takes one value for everyone, not one by alternative."
             )
-        labels = [find(label, data.alternatives, "alternative") for label in changes.keys()]  # noqa: SIM118 - a Series too
-        if (
-            matches(self._state.model.design.variables.outside, labels)
-            and self._state.model.design.variables.outside is not None
-        ):
-            raise ChoiceKitError("The outside option has no attributes to change. Use calibrate to move its share.")
-        return [
-            (data.rows_of(label), value, f" of {label}")
-            for label, (_, value) in zip(labels, changes.items(), strict=True)
-        ]
+        values = {find(label, self._state.products, "product"): value for label, value in changes.items()}
+        return [(data.rows_of(label), value, f" of {label}") for label, value in values.items()]
 
     def scale(self, column: str, factors: float | Mapping[Any, float]) -> Self:
         """Multiply a column.
@@ -178,8 +170,7 @@ class Market(Displayable):
 
     @staticmethod
     def _with_values(state: State, name: Any, changes: list[tuple[Array, Any]]) -> State:
-        columns = state.model.design.variables.columns()
-        numeric = columns[find(name, list(columns))]
+        numeric = state.model.design.variables.is_numeric(name)
         values = (
             state.data.numbers(name).astype(float) if numeric else state.data.column(name).to_numpy(object, copy=True)
         )
@@ -214,7 +205,7 @@ class Market(Displayable):
         """
         data = self._long("remove")
         named = [label for each in alternatives for label in (each if isinstance(each, list | tuple | set) else [each])]
-        labels = [find(label, data.alternatives, "alternative") for label in named]
+        labels = find_each(named, data.alternatives, "alternative")
         gone = np.isin(data.sets.alts.codes, positions(labels, data.alternatives))
         if (empty := data.sets.case_sums(~gone) == 0).any():
             raise ChoiceKitError(
@@ -244,11 +235,9 @@ class Market(Displayable):
         Market
         """
         data, model = self._long("add"), self._state.model
-        like = find(like, data.alternatives, "alternative")
+        like = find(like, self._state.products, "product")
         if matches(name, [*data.alternatives, *model.design.labels]):
             raise ChoiceKitError(f"The model already has an alternative '{name}'. Give the new one another name.")
-        if model.design.variables.outside is not None and matches(like, [model.design.variables.outside]):
-            raise ChoiceKitError("A product cannot be like the outside option. Name a real one.")
         rows, code = data.rows_of(like), int(model.design.codes(data)[data.alternatives.index(like)])
         cases = self._state.with_rows(lambda table: append_alternative(table, table[rows].copy(), data.alt, name))
         state = replace(self._state, model=model.with_copy(name, code, nest), data=cases)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find, matches, text
+from choicekit.data.names import find, find_each, matches, positions, text
 from choicekit.display.document import Section, Table, Text
 from choicekit.display.estimate import Estimate
 from choicekit.display.numbers import cell
@@ -17,7 +18,7 @@ from choicekit.errors import ChoiceKitError, check_option, listing
 from choicekit.market.responses import describes_chooser, model_column
 from choicekit.market.state import State, bounded, bounded_shares
 
-_GRID = 25
+_GRID = np.linspace(0, 1, 25)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -86,116 +87,160 @@ def _by_brand(value: Any, brands: list[Any], what: str) -> list[Any]:
     return [value[find(brand, list(value.keys()))] for brand in brands]
 
 
-def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) -> Pricing:
-    from scipy.optimize import minimize
+@dataclass(frozen=True)
+class _Owner:
+    """One owner's brands. A position runs from 0 to 1 across each brand's range of prices."""
 
-    data, name = state.data, model_column(state, price)
-    if not isinstance(data, ChoiceData) or describes_chooser(state, name):
+    state: State
+    column: Any
+    brands: list[Any]
+    costs: Array
+    low: Array
+    high: Array
+
+    @cached_property
+    def rows(self) -> list[Array]:
+        return [_offered_rows(self.state, brand) for brand in self.brands]
+
+    def prices(self, position: Array) -> Array:
+        return self.low + position * (self.high - self.low)
+
+    def outcomes(self, position: Array, points: slice = slice(None)) -> tuple[Array, Array, Array]:
+        """Each brand's share, and the owner's revenue and profit, at each point."""
+        data, prices = self.state.data, self.prices(position)
+        changed = self.state.at(points).with_column(
+            self.column, np.select(self.rows, prices, data.numbers(self.column))
+        )
+        shares = changed.shares()[:, positions(self.brands, data.alternatives)]
+        return shares, shares @ prices, shares @ (prices - self.costs)
+
+    def peak(self) -> Array:
+        """The most profitable position. The search starts from a grid, since a mixture can have several peaks."""
+        from scipy.optimize import minimize
+
+        def profit(position: Array) -> float:
+            return self.outcomes(position, slice(1))[2][0]
+
+        position = np.full(len(self.brands), 0.5)
+        for axis in np.eye(len(self.brands)):
+            position = max((np.where(axis, value, position) for value in _GRID), key=profit)
+        scale, options = abs(profit(position)) or 1, {"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}
+        return minimize(
+            lambda trial: -profit(trial) / scale, position, bounds=[(0, 1)] * len(position), options=options
+        ).x
+
+    def moving_peak(self, position: Array, inner: Array) -> Array:
+        """The best prices at each point: they move with the parameters so as to keep profit's slope at zero."""
+        steps, moved = 1e-3 * np.eye(len(position))[inner], np.tile(position, (len(self.state.thetas), 1))
+
+        def slopes(at: Array, points: slice) -> Array:
+            return np.transpose(
+                [self.outcomes(at + step, points)[2] - self.outcomes(at - step, points)[2] for step in steps]
+            )
+
+        if inner.any():
+            curvature = np.vstack(
+                [slopes(position + step, slice(1)) - slopes(position - step, slice(1)) for step in steps]
+            )
+            tilts = slopes(position, slice(None))
+            moved[:, inner] -= (tilts - tilts[0]) @ np.linalg.pinv(curvature / 2e-3)
+        return self.prices(moved)
+
+    def curves(self, position: Array) -> dict[str, Any]:
+        """Demand, revenue and profit along each brand's range, with the other brands at the peak."""
+        count, owner = len(self.brands), listing(self.brands, quote=False)
+        trials = [(at, np.where(np.arange(count) == at, value, position)) for at in range(count) for value in _GRID]
+        shares, revenue, profit = zip(*(self.outcomes(trial) for _, trial in trials), strict=True)
+        own_shares = [each[:, at] for each, (at, _) in zip(shares, trials, strict=True)]
+        labels = [(self.brands[at], self.prices(trial)[at]) for at, trial in trials]
+        index = pd.MultiIndex.from_tuples(labels, names=[self.state.data.alt, self.column])
+        index, best = index.droplevel(0) if count == 1 else index, pd.Series(self.prices(position), self.brands)
+
+        def curve(values: tuple[Array, Array, Array], title: str, **display: Any) -> Curve:
+            estimate, lower, upper = (pd.Series(each, index) for each in values)
+            return Curve(estimate, lower, upper, f"{title} {owner}", best=best, **display)
+
+        return {
+            "demand": curve(
+                bounded_shares(np.transpose(own_shares)), "Demand for", quantity="market share", kind="percent"
+            ),
+            "revenue": curve(bounded(np.transpose(revenue)), "Revenue from", quantity="revenue per choice"),
+            "profit": curve(bounded(np.transpose(profit)), "Profit from", quantity="profit per choice"),
+        }
+
+    def at_peak(self, position: Array) -> Estimate:
+        shares, revenue, profit = self.outcomes(position)
+        observed = self.state.data.numbers(self.column)
+        now = self.state.totals(np.select(self.rows, [observed - cost for cost in self.costs], 0))
+        labels = ["share", "revenue per choice", "profit per choice", "profit at observed prices", "gain in profit"]
+        values = np.transpose([shares.sum(axis=1), revenue, profit, now, profit - now])
+        return Estimate.shaped(bounded(values), labels, None, "At the best prices")
+
+
+def _offered_rows(state: State, brand: Any) -> Array:
+    assert isinstance(state.data, ChoiceData)
+    offered = state.data.offered_rows()
+    return state.data.rows_of(brand) & (True if offered is None else offered)
+
+
+def _owner(state: State, brands: Any, cost: Any, price: str, bounds: Any) -> _Owner:
+    data, name, variables = state.data, model_column(state, price), state.model.design.variables
+    if describes_chooser(state, name):
         raise ChoiceKitError(
             f"best_price needs a price that belongs to each alternative, and '{name}' describes the chooser."
         )
-    if not state.model.design.variables.columns()[find(name, list(state.model.design.variables.columns()))]:
+    if not variables.is_numeric(name):
         raise ChoiceKitError(
             f"'{name}' is a category in this model, so only its levels can be tried: use set and versus."
         )
-    brands = list(
-        dict.fromkeys(
-            find(brand, data.alternatives, "alternative") for brand in np.atleast_1d(np.array(brands, object))
-        )
-    )
-    places, observed = [data.alternatives.index(brand) for brand in brands], data.numbers(name).astype(float)
-    rows = [data.rows_of(brand) & (True if data.sets.offered is None else data.sets.offered) for brand in brands]
-    costs = np.array(_by_brand(cost, brands, "cost"), float)
-    ranges = (
-        [np.percentile(observed[each], [1, 99]) for each in rows]
-        if bounds is None
-        else _by_brand(bounds, brands, "bounds")
-    )
-    low, high = np.array(ranges, float).T
-    if not (low < high).all() or not np.isfinite([low, high, costs]).all():
+    brands = find_each(brands, state.products, "alternative")
+    if bounds is None:
+        ranges = [np.percentile(data.numbers(name)[_offered_rows(state, brand)], [1, 99]) for brand in brands]
+    else:
+        ranges = _by_brand(bounds, brands, "bounds")
+    try:
+        costs, (low, high) = np.array(_by_brand(cost, brands, "cost"), float), np.array(ranges, float).T
+        usable = np.isfinite([low, high, costs]).all()
+    except (TypeError, ValueError):
+        usable = False
+    if not usable:
         raise ChoiceKitError(
-            f"There is no range of prices to search for {listing(np.array(brands, object)[~(low < high)]) or 'these costs'}. Give bounds=(lowest, highest)."
+            "best_price takes a cost and bounds=(lowest, highest) as numbers, for all brands or for each."
         )
+    if (narrow := ~(low < high)).any():
+        lacking = listing(np.array(brands, object)[narrow])
+        raise ChoiceKitError(f"There is no range of prices to search for {lacking}. Give bounds=(lowest, highest).")
+    return _Owner(state, name, brands, costs, low, high)
 
-    def outcomes(prices: Array, points: slice = slice(1)) -> tuple[Array, Array, Array]:
-        """Each brand's share, and the owner's revenue and profit, at each point."""
-        shares = state.at(points).with_column(name, np.select(rows, prices, observed)).shares()[:, places]
-        return shares, shares @ prices, shares @ (prices - costs)
 
-    # The search is over positions in each range, and starts from a grid, since a mixture can have several peaks.
-    def profit(position: Array, points: slice = slice(1)) -> Array:
-        return outcomes(low + position * (high - low), points)[2]
-
-    grid, position, unit = np.linspace(0, 1, _GRID), np.full(len(brands), 0.5), np.eye(len(brands))
-    for along in unit:
-        position = max((position + along * (value - position) for value in grid), key=lambda trial: profit(trial)[0])
-    scale = abs(profit(position)[0]) or 1
-    position = minimize(
-        lambda trial: -profit(trial)[0] / scale,
-        position,
-        bounds=[(0, 1)] * len(brands),
-        options={"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7},
-    ).x
-    inner, prices = (position > 1e-6) & (position < 1 - 1e-6), low + position * (high - low)
-
-    def slopes(position: Array, points: slice) -> Array:
-        return np.transpose(
-            [profit(position + step, points) - profit(position - step, points) for step in 1e-3 * unit[inner]]
-        )
-
-    # The peak moves with the parameters so as to keep the slope at zero.
-    moved = np.tile(prices, (len(state.thetas), 1))
-    if inner.any():
-        curvature = (
-            np.array(
-                [
-                    slopes(position + step, slice(1))[0] - slopes(position - step, slice(1))[0]
-                    for step in 1e-3 * unit[inner]
-                ]
-            )
-            / 2e-3
-        )
-        tilts = slopes(position, slice(None))
-        moved[:, inner] -= (tilts - tilts[0]) @ np.linalg.pinv(curvature) * (high - low)[inner]
-    best, lower, upper = bounded(moved)
-    best, lower, upper = (
-        pd.Series(values, brands) for values in (best, np.where(inner, lower, np.nan), np.where(inner, upper, np.nan))
-    )
-
-    trials = [(at, low[at] + value * (high - low)[at]) for at in range(len(brands)) for value in grid]
-    along = [outcomes(np.where(unit[at], value, prices), slice(None)) for at, value in trials]
-    index = pd.MultiIndex.from_tuples([(brands[at], value) for at, value in trials], names=[data.alt, name])
-    index, owner = index.droplevel(0) if len(brands) == 1 else index, listing(brands, quote=False)
-
-    def curve(values: tuple[Array, Array, Array], title: str, quantity: str, kind: str = "number") -> Curve:
-        estimate, lower, upper = (pd.Series(each, index) for each in values)
-        return Curve(estimate, lower, upper, f"{title} {owner}", kind=kind, best=best, quantity=quantity)
-
-    shares, revenue, earned = outcomes(prices, slice(None))
-    margins = state.totals(np.select(rows, [observed - each for each in costs], 0))
-    peak = bounded(np.transpose([shares.sum(axis=1), revenue, earned, margins, earned - margins]))
-    labels = ["share", "revenue per choice", "profit per choice", "profit at observed prices", "gain in profit"]
-    searched = "; ".join(
-        f"{brand} from {cell(one)} to {cell(other)}" for brand, one, other in zip(brands, low, high, strict=True)
-    )
+def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) -> Pricing:
+    owner = _owner(state, brands, cost, price, bounds)
+    position = owner.peak()
+    inner = (position > 1e-6) & (position < 1 - 1e-6)
+    best, lower, upper = (pd.Series(values, owner.brands) for values in bounded(owner.moving_peak(position, inner)))
+    ranges = zip(owner.brands, owner.low, owner.high, strict=True)
+    searched = "; ".join(f"{brand} from {cell(low)} to {cell(high)}" for brand, low, high in ranges)
     notes = (
         f"Searched {searched}{', the 1st to 99th percentiles of observed prices' * (bounds is None)}.",
         "One price is set in every case, rivals do not react, and prices are taken as exogenous.",
     )
     alerts = [
-        f"The peak for {brand} is at the edge of the range, so the best price may lie {'above' if at else 'below'} it, where the data say little."
-        for brand, at, is_inner in zip(brands, position > 0.5, inner, strict=True) if not is_inner
-    ]  # fmt: skip
+        f"The peak for {owner.brands[at]} is at the edge of the range, so the best price may lie "
+        f"{'above' if position[at] > 0.5 else 'below'} it, where the data say little."
+        for at in np.flatnonzero(~inner)
+    ]
     if state.model.design.variables.outside is None:
         alerts.append(
             "The model has no outside option, so nobody can stop buying. That overstates what a higher price earns."
         )
     return Pricing(
-        best, lower, upper, f"Best {name}", notes,
-        demand=curve(bounded_shares(np.transpose([each[0][:, at] for each, (at, _) in zip(along, trials, strict=True)])), "Demand for", "market share", "percent"),
-        revenue=curve(bounded(np.transpose([each[1] for each in along])), "Revenue from", "revenue per choice"),
-        profit=curve(bounded(np.transpose([each[2] for each in along])), "Profit from", "profit per choice"),
-        peak=Estimate.shaped(peak, labels, None, "At the best prices"),
+        best,
+        lower.where(inner),
+        upper.where(inner),
+        f"Best {owner.column}",
+        notes,
+        **owner.curves(position),
+        peak=owner.at_peak(position),
         at_edge=not inner.all(),
         alerts=tuple(alerts),
-    )  # fmt: skip
+    )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find, matches, text
+from choicekit.data.names import find_each, matches
 from choicekit.display.estimate import Estimate, Z
 from choicekit.errors import ChoiceKitError
 from choicekit.market.state import State, bounded, errors
@@ -19,12 +19,13 @@ _WORK_FOR_INTERVALS = 4e8
 _FEWEST_CASES = 1000
 MOST_WORK = 5e10
 
+Response = Callable[[State, Any], Callable[[Array], Array]]
+"""For a market and a column, a function from the rows that change to the shares' response at each point."""
+
 
 def model_column(state: State, column: str) -> Any:
     """The data's name for a column that the model reads. Changing any other would silently do nothing."""
-    name = state.data.column_name(
-        find(column, list(state.model.design.variables.columns()), "variable in the model called")
-    )
+    name = state.data.column_name(state.model.design.variables.name_of(column))
     if name == state.data.alt:
         raise ChoiceKitError(f"'{name}' names the alternatives. To change those, use add or remove.")
     return name
@@ -40,60 +41,50 @@ def describes_chooser(state: State, name: Any) -> bool:
 
 
 def _table(
-    state: State,
-    name: Any,
-    of: Any,
-    response: Callable[[State, Any], Callable[[Array], Array]],
-    exact: Any,
-    title: str,
-    **display: Any,
+    state: State, name: Any, of: Any, exact: Response, quick: Response, title: str, note: str, kind: str
 ) -> Estimate:
-    """One column of responses for each alternative whose value changes, or one in all for a chooser variable."""
-    data, notes = state.data, list(display.pop("notes", ()))
-    whole_case = describes_chooser(state, name)
-    inside = [label for label in data.alternatives if text(label) != text(state.model.design.variables.outside)]
-    changed = (
-        [None]
-        if whole_case
-        else inside
-        if of is None
-        else [find(each, inside, "alternative") for each in np.atleast_1d(np.array(of, object))]
-    )
+    """One column of responses for each alternative whose value changes, or one in all for a chooser variable.
 
-    def columns(state: State, answer: Any) -> Array:
-        respond = answer(state, name)
-        every = np.ones(len(state.data.table), bool)
-        return np.stack([respond(every if label is None else state.data.rows_of(label)) for label in changed], axis=-1)  # type: ignore[attr-defined]
+    `exact` gives the estimate, and `quick` its change from point to point.
+    """
+    data, notes, whole_case = state.data, [note], describes_chooser(state, name)
+    changed = [None] if whole_case else state.products if of is None else find_each(of, state.products, "alternative")
+
+    def columns(state: State, response: Response) -> Array:
+        respond, cases = response(state, name), state.data
+        if whole_case or not isinstance(cases, ChoiceData):
+            return respond(np.ones(len(cases.table), bool))
+        return np.stack([respond(cases.rows_of(label)) for label in changed], axis=-1)
 
     per_case = len(data.table) / data.nobs * state.model.kernel.prediction_cost * (len(changed) + 1)
     cases = max(int(_WORK_FOR_INTERVALS / (per_case * len(state.thetas))), _FEWEST_CASES)
-    if (
-        per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.thetas)) > MOST_WORK
-        or len(changed) * len(data.alternatives) > 1e7
-    ):
+    work = per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.thetas))
+    if work > MOST_WORK or len(changed) * len(data.alternatives) > 1e7:
         raise ChoiceKitError(
-            f"A table of {len(data.alternatives):,} by {len(changed):,} alternatives with intervals is too much work for this "
-            "model. Name the alternatives whose value changes with of=[...], or use fewer cases: Market(fit, data)."
+            f"A table of {len(data.alternatives):,} by {len(changed):,} alternatives with intervals needs {work:.0e} "
+            f"evaluations in this model; the limit is {MOST_WORK:.0e}. Name the alternatives whose value changes "
+            "with of=[...], or use fewer cases: Market(fit, data)."
         )
-    if cases < data.nobs / 2:
-        notes.append(f"The intervals' widths come from a sample of about {cases:,} cases.")
-    values = columns(state.at(slice(1)), exact)[0]
-    margin = (
-        Z * errors(columns(state.sampled(cases) if cases < data.nobs / 2 else state, response))
-        if len(state.thetas) > 1
-        else np.nan
-    )
-    index = pd.Index(data.alternatives, name="share of")
-    heads = None if whole_case else pd.Index(changed, name=f"{name} of")
+    values, margin = columns(state.at(slice(1)), exact)[0], np.full(1, np.nan)
+    if len(state.thetas) > 1:
+        if cases < data.nobs / 2:
+            state = state.sampled(cases)
+            notes.append(f"The intervals' widths come from a sample of {state.data.nobs:,} cases.")
+        margin = Z * errors(columns(state, quick))
     if not whole_case:
         notes.insert(0, f"The row is the share that responds, and the column is the alternative whose {name} changes.")
-    chart = "bars" if whole_case else "heat"
     return Estimate.shaped(
-        (values, values - margin, values + margin), index, heads, title, notes=tuple(notes), chart=chart, **display
+        (values, values - margin, values + margin),
+        pd.Index(data.alternatives, name="share of"),
+        None if whole_case else pd.Index(changed, name=f"{name} of"),
+        title,
+        notes=tuple(notes),
+        kind=kind,
+        chart="bars" if whole_case else "heat",
     )
 
 
-def _slope(relative: bool, central: bool) -> Any:
+def _slope(relative: bool, central: bool) -> Response:
     """Differences of shares. The estimate takes central ones; forward ones, at half the cost, do for its interval."""
 
     def prepare(state: State, name: Any) -> Callable[[Array], Array]:
@@ -135,14 +126,7 @@ def elasticities(state: State, column: str, of: Any) -> Estimate:
         )
     note = f"The percentage change in a market share for a 1% rise in {name} in every case."
     return _table(
-        state,
-        name,
-        of,
-        _slope(True, False),
-        _slope(True, True),
-        f"Elasticities to {name}",
-        notes=[note],
-        kind="thousandths",
+        state, name, of, _slope(True, True), _slope(True, False), f"Elasticities to {name}", note, "thousandths"
     )
 
 
@@ -161,8 +145,15 @@ def marginal_effects(state: State, column: str, of: Any) -> Estimate:
         )
     if np.isin(state.data.numbers(name)[slice(None) if offered is None else offered], [0, 1]).all():
         note = f"The market share with {name} at 1 in every case, less that with it at 0."
-        return _table(state, name, of, _lift, _lift, f"Share lift of {name}, in points", notes=[note], kind="points")
+        return _table(state, name, of, _lift, _lift, f"Share lift of {name}, in points", note, "points")
     note = f"The change in a market share, as a fraction, for one more unit of {name} in every case."
     return _table(
-        state, name, of, _slope(False, False), _slope(False, True), f"Average marginal effects of {name}", notes=[note]
+        state,
+        name,
+        of,
+        _slope(False, True),
+        _slope(False, False),
+        f"Average marginal effects of {name}",
+        note,
+        "number",
     )

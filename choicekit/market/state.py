@@ -16,6 +16,7 @@ from scipy.special import expit, logit
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
+from choicekit.data.names import text
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
 from choicekit.display.estimate import Z
@@ -58,6 +59,12 @@ class State:
     @cached_property
     def mass(self) -> float:
         return float(self.data.case_mass().sum())
+
+    @property
+    def products(self) -> list[Any]:
+        """The alternatives that have attributes: all but the outside option."""
+        outside = self.model.design.variables.outside
+        return [label for label in self.data.alternatives if outside is None or text(label) != text(outside)]
 
     def at(self, points: slice) -> Self:
         return self.with_points(self.thetas[points], None if self.offsets is None else self.offsets[points])
@@ -129,13 +136,13 @@ class State:
         return self._blocks(relative=False).sum(total) / self.mass
 
     def with_rows(self, edit: Callable[[Any], Any], mass: Array | None = None) -> Cases:
-        """The data after an edit to the table that may add or remove rows. Each case keeps its weight, not its choice."""
+        """The data after an edit that may add or remove rows. Each case keeps its weight, but not its choice."""
         data = self.data
         table = edit(data.table.assign(**{_MASS: (data.case_mass() if mass is None else mass)[data.case_of_row]}))
         return data.for_prediction(table, _MASS)
 
     def sampled(self, cases: int) -> Self:
-        """About this many cases, weighted to stand for all. Heavy cases and those with rare alternatives are favoured."""
+        """About this many cases, weighted to stand for all. It favours heavy cases and rare alternatives."""
         data, mass = self.data, self.data.case_mass()
         chance = cases * mass / mass.sum()
         if isinstance(data, ChoiceData):

@@ -97,7 +97,8 @@ class AttractionModel(Model):
         likelihood, free = Likelihood(self.kernel, problem.blocks), np.setdiff1d(np.arange(len(theta)), search.held)
         if (spare := self._observations() - len(free)) < 1:
             raise ChoiceKitError(
-                f"{self._observations():,} independent shares are too few for {len(free):,} parameters. Use a smaller model."
+                f"{self._observations():,} independent shares are too few for {len(free):,} parameters. Use a smaller "
+                "model."
             )
         try:
             identified(likelihood, search)
@@ -134,8 +135,9 @@ class AttractionModel(Model):
         ]
         if crossed := [label(single_expression(name)) for name in self.options["cross"]]:
             notes.append(
-                f"{listing(crossed)} has cross effects, which include its own effect: '{crossed[0]}[a]:b' is the effect of "
-                "a's value on b's share relative to the base's. Market(fit).elasticities gives them as elasticities."
+                f"{listing(crossed)} has cross effects, which include its own effect: '{crossed[0]}[a]:b' is the "
+                "effect of a's value on b's share relative to the base's. Market(fit).elasticities gives them as "
+                "elasticities."
             )
         return list(map(Text, notes))
 

@@ -10,12 +10,11 @@ from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find, matches, positions
+from choicekit.data.names import find, matches
 from choicekit.design import formula as formulas
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder, centred
@@ -27,7 +26,7 @@ from choicekit.design.variables import Variables, complete_cases
 from choicekit.display.document import Section
 from choicekit.errors import ChoiceKitError, check_option, listing, warn
 from choicekit.estimation import baselines
-from choicekit.estimation.blocks import Blocks, Shard
+from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.covariance import Covariance, choose_kind, sandwich
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.progress import progress
@@ -35,6 +34,7 @@ from choicekit.estimation.threads import single_threaded_blas
 from choicekit.kernels.base import Kernel
 from choicekit.kernels.logit import Logit
 from choicekit.kernels.utility import Utility
+from choicekit.models.prediction import Predictor
 from choicekit.models.problem import Problem, by_position
 from choicekit.results.fit import Fit
 from choicekit.results.records import Estimation, Sample, View
@@ -381,38 +381,9 @@ class Model(ABC):
             self.estimation_data("predict without data")
         cases = self._given if data is None else self.accept(data)
         assert cases is not None
-        return cases.parts.series(partial(self._detached()._predict_part, theta=theta, adjust=adjust), "probability")
-
-    def _detached(self) -> Self:
-        """A copy that can be sent to a worker without the data."""
-        model = copy.copy(self)
-        model._given = model._blocks = None
-        vars(model).pop("_used", None)
-        return model
-
-    def _predict_part(self, data: Cases, theta: Array, adjust: Any) -> Any:
-        used, kept = self.complete(data)
-        builder = BlockBuilder(self.design, used, self.prediction_layout)
-        width = 1 if used.alt is not None else len(used.alternatives)
-        shares = np.zeros(len(used.table) * width + 1)
-
-        def fill(cut: Any) -> None:
-            block = builder.build(cut)
-            shares[block.rows] = self.kernel.probabilities(theta, block)
-
-        Shard(builder.cuts).map(fill)
-        if adjust is not None:
-            adjust(builder, shares)
-        table = shares[:-1].reshape(-1, width)
-        if kept is not None:
-            table, complete = np.full((len(kept), width), np.nan), table
-            table[kept] = complete
-        if used.alt is None:
-            return pd.DataFrame(table, data.table.index, used.alternatives)
-        return pd.Series(table[:, 0], data.table.index)
-
-    def code_of(self, alternative: Any) -> int:
-        return positions([find(alternative, self.design.labels, "alternative")], self.design.labels)[0]
+        return cases.parts.rows(
+            Predictor(self.design, self.kernel, self.prediction_layout, self.missing, theta, adjust)
+        )
 
     # What statsmodels' summary_col reads.
 

@@ -1,11 +1,10 @@
 """The latent-class logit."""
 
-import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import entr
 
 from choicekit.arrays import Array
@@ -16,9 +15,8 @@ from choicekit.design.block import Block
 from choicekit.design.design import MAX_PARAMETERS
 from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
-from choicekit.display.document import Document, Heading, Section, Table, Text
-from choicekit.display.estimate import Estimate
-from choicekit.errors import ChoiceKitError, ChoiceKitWarning, check_count, listing
+from choicekit.display.document import Document, Section, Text
+from choicekit.errors import ChoiceKitError, check_count, listing
 from choicekit.estimation.covariance import square_root
 from choicekit.estimation.identification import collinear_set, weakest_direction
 from choicekit.estimation.likelihood import Likelihood
@@ -26,59 +24,13 @@ from choicekit.estimation.optimiser import Search, invert, maximise
 from choicekit.estimation.progress import set_stage
 from choicekit.kernels.latent import LatentClass
 from choicekit.kernels.logit import Logit
+from choicekit.models import refusals
 from choicekit.models.base import Model
-from choicekit.models.mixed import refuse_counts
+from choicekit.models.class_count import compare_classes
+from choicekit.models.latent_fit import LatentClassFit
 from choicekit.models.problem import Problem
 from choicekit.results.fit import Fit
-from choicekit.results.mixture import MixtureFit, people_of
 from choicekit.results.records import Estimation, View
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class LatentClassFit(MixtureFit):
-    """A fitted latent-class logit. Its classes are ordered by size."""
-
-    model: "LatentClassLogit"
-
-    def class_probabilities(self, history: Any = None) -> pd.DataFrame:
-        """Each person's probability of belonging to each class, given their choices.
-
-        Parameters
-        ----------
-        history : ChoiceData, optional
-            The choices to learn from. By default, the estimation data.
-
-        Returns
-        -------
-        DataFrame
-        """
-        self._warn_if_unconverged()
-        data = self._history(history, "class_probabilities without history=")
-        table = np.empty((len(people_of(data)), self.model.kernel.classes))
-        for who, (_, chances) in self._posteriors(data):
-            table[who] = chances
-        return pd.DataFrame(table, people_of(data), self.model.class_names)
-
-    def segments(self) -> Estimate:
-        """The classes side by side: each one's share of people, and its weights."""
-        self.require_converged("segments")
-        model, weights = self.model, self.model.weights()
-        view = View(
-            lambda theta: np.vstack([self._sizes(theta), weights.function(theta)]),
-            ["share of people", *weights.index],
-            model.class_names,
-        )
-        return self.derive(view, "Segments")
-
-    def _sizes(self, theta: Array) -> Array:
-        model = self.model
-        if self.estimation is None or not model.design.personal:
-            return model.sizes(theta)
-        # Sizes that depend on chooser variables are linearised when the model is fitted, so a saved fit has them too.
-        details = self.estimation.details
-        return (
-            np.array(details["sizes"]) + np.array(details["size_slopes"]) @ (theta - self.theta)[model.weight_count :]
-        )
 
 
 class LatentClassLogit(Model):
@@ -118,7 +70,7 @@ class LatentClassLogit(Model):
         super().__init__(formula, data, missing, **options, membership=membership, starts=starts, base=base)
 
     def _source(self, formula: Formula, data: Any) -> Cases:
-        return refuse_counts(super()._source(formula, data).local("LatentClassLogit"), "LatentClassLogit")
+        return refusals.without_counts(super()._source(formula, data).local("LatentClassLogit"), "LatentClassLogit")
 
     def _parts(self, formula: Formula) -> list[Part]:
         membership = self.options["membership"] if self.options["classes"] > 1 else None
@@ -181,71 +133,57 @@ class LatentClassLogit(Model):
             names = np.array(["the constant", *self.design.personal_names])[involved]
             raise ChoiceKitError(f"In membership=, {listing(names)} cannot be told apart or do not vary. Take one out.")
 
+    def _starts(self, problem: Problem, logit: Array, pooled: Array, free: Search) -> Iterator[Array]:
+        """Starts scatter as people's own one-step estimates do, which favours the directions in which they differ."""
+        plain, classes = Likelihood(Logit(self.kernel.utility), problem.blocks), self.kernel.classes
+        products, people = plain.score_products(logit, self.by_person)
+        bread, generator = free.whole(invert(free.free(pooled))), np.random.default_rng(self.options["seed"])
+        scatter = square_root(bread @ products @ bread * people)
+        for _ in range(self.options["starts"] or max(12 * (classes - 1), 1)):
+            moves = generator.standard_normal((classes, scatter.shape[1])) @ scatter.T
+            weights = logit + generator.uniform(0.2, 0.8) * (moves - moves.mean(axis=0))
+            yield np.append(weights, np.zeros(len(self.names) - self.weight_count))
+
     def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
+        people = self.sample.members or self.sample.cases
+        if people < 2 * self.kernel.classes:
+            raise ChoiceKitError(f"{people} people are too few for {self.kernel.classes} classes.")
         self._check_membership(problem)
         logit, free = problem.logit({})
-        classes, size = self.kernel.classes, len(logit.theta)
-        # Starts scatter as people's own one-step estimates do, which favours the directions in which people differ.
-        products, people = Likelihood(Logit(self.kernel.utility), problem.blocks).score_products(
-            logit.theta, self.by_person
-        )
-        if people < 2 * classes:
-            raise ChoiceKitError(f"{people} people are too few for {classes} classes.")
-        information = Likelihood(Logit(self.kernel.utility), problem.blocks)(logit.theta).information
-        bread = free.whole(invert(free.free(information)))
-        scatter = square_root(bread @ products @ bread * people)
-        full = Likelihood(self.kernel, problem.blocks)
+        pooled = Likelihood(Logit(self.kernel.utility), problem.blocks)(logit.theta).information
+        full, ends = Likelihood(self.kernel, problem.blocks), list[Optimum]()
         expected = full.with_kernel(replace(self.kernel, expected=True))
-        generator, ends = np.random.default_rng(self.options["seed"]), []
-        starts = self.options["starts"] or max(12 * (classes - 1), 1)
-        for start in range(starts):
-            set_stage(f"start {start + 1} of {starts}")
-            moves = generator.standard_normal((classes, scatter.shape[1])) @ scatter.T
-            weights = logit.theta + generator.uniform(0.2, 0.8) * (moves - moves.mean(axis=0))
-            theta, search = problem.begin(
-                np.append(weights, np.zeros(len(self.names) - classes * size)), use_start=not start
-            )
-            if not (problem.start and not start):
+        for start in self._starts(problem, logit.theta, pooled, free):
+            set_stage(f"start {len(ends) + 1}")
+            is_users = bool(problem.start) and not ends
+            theta, search = problem.begin(start, use_start=is_users)
+            if not is_users:  # EM is sure-footed far from a maximum, and Newton is fast near one.
                 theta = maximise(expected, theta, replace(search, maxiter=min(search.maxiter, 4), tolerance=1.0)).theta
             ends.append(maximise(full, theta, replace(search, maxiter=min(search.maxiter, 60), tolerance=1e-3)))
         best = max(ends, key=lambda end: end.value)
-        reached = sum(end.value > best.value - 0.01 for end in ends)
-        ordered = (
-            best.theta
-            if set(problem.fixed) - {at for weight in problem.inert for at in self.places_of(weight)}
-            else self._by_size(best.theta)
-        )
-        optimum = maximise(
-            full,
-            ordered,
-            search if search.maxiter > 60 else replace(search, maxiter=0 if best.failure else search.maxiter),
-        )
-        sizes, membership = self.sizes(optimum.theta), np.eye(len(self.names))[self.weight_count :] * 1e-6
-        scales = 1 / np.sqrt(np.maximum(np.abs(np.diagonal(optimum.information))[self.weight_count :] / people, 1e-12))
-        slopes = [
-            (self.sizes(optimum.theta + move * scale) - sizes) / (1e-6 * scale)
-            for move, scale in zip(membership, scales, strict=True)
-        ]
+        # A value that the user fixed belongs to one class, so the classes then keep their numbers.
+        can_reorder = len(problem.fixed) == len(problem.inert) * self.kernel.classes
+        optimum = maximise(full, self._by_size(best.theta) if can_reorder else best.theta, search)
+        reached, sizes = sum(end.value > best.value - 0.01 for end in ends), self.sizes(optimum.theta)
+        note = f"{reached} of {len(ends)} starts reached this maximum (seed {self.options['seed']})."
+        if reached == 1 and self.kernel.classes > 1:
+            note += " Raise starts= to make sure that it is the best."
         details = {
-            "starts": starts,
+            "starts": len(ends),
             "starts_at_best": reached,
             "entropy": self._entropy(full, optimum.theta),
             "sizes": sizes.tolist(),
-            "size_slopes": np.transpose(slopes).tolist(),
+            "size_slopes": self._size_slopes(optimum, people).tolist(),
         }
-        notes = [
-            f"{reached} of {starts} starts reached this maximum (seed {self.options['seed']})."
-            + " Raise starts= to make sure that it is the best." * (reached == 1 and classes > 1)
-        ]
-        fault = self._fault(expected(optimum.theta).information, information, sizes * people, search)
-        return problem.conclude(
-            optimum._replace(iterations=best.iterations + optimum.iterations),
-            search,
-            self.kernel,
-            fault,
-            notes=notes,
-            details=details,
-        )
+        fault = self._fault(expected(optimum.theta).information, pooled, sizes * people, search)
+        return problem.conclude(optimum, search, self.kernel, fault, notes=[note], details=details)
+
+    def _size_slopes(self, optimum: Optimum, people: int) -> Array:
+        """∂ sizes / ∂ membership weights. They are kept so that a loaded fit has intervals for its sizes."""
+        theta, places = optimum.theta, np.arange(self.weight_count, len(self.names))
+        steps = 1e-6 / np.sqrt(np.maximum(np.abs(np.diagonal(optimum.information))[places] / people, 1e-12))
+        moves = np.eye(len(theta))[places] * steps[:, None]
+        return np.transpose([self.sizes(theta + move) - self.sizes(theta) for move in moves]) / steps
 
     def _fault(self, known: Array, pooled: Array, people: Array, search: Search) -> str | None:
         """An empty class, or one whose members' choices are predicted perfectly, so that a weight has no finite value."""
@@ -253,14 +191,17 @@ class LatentClassLogit(Model):
         for index, name in enumerate(self.class_names):
             if people[index] < 0.5:
                 return f"{name} is empty. Use fewer classes."
-            free = np.array([at for at in range(size) if index * size + at not in search.held])
-            own = known[np.ix_(index * size + free, index * size + free)] if len(free) else None
-            share, involved = weakest_direction(own, pooled[np.ix_(free, free)]) if own is not None else (1, None)
+            free = np.array([at for at in range(size) if index * size + at not in search.held], int)
+            if not len(free):
+                continue
+            own = index * size + free
+            share, involved = weakest_direction(known[np.ix_(own, own)], pooled[np.ix_(free, free)])
             if share < 1e-7 * people[index] / people.sum():
                 culprits = [self.names[index * size + at] for at in free[involved]]
                 return (
-                    f"{name} ({people[index] / people.sum():.0%} of people) is separated: some of its choices are predicted "
-                    f"perfectly, so {listing(culprits)} can grow without end. Use fewer classes, or hold a weight with fixed=."
+                    f"{name} ({people[index] / people.sum():.0%} of people) is separated: some of its choices are "
+                    f"predicted perfectly, so {listing(culprits)} can grow without end. Use fewer classes, or hold a "
+                    "weight with fixed=."
                 )
         for place in range(self.weight_count, len(self.names)):
             if place not in search.held and abs(known[place, place]) < 1e-9:
@@ -292,38 +233,7 @@ class LatentClassLogit(Model):
         Document
             A table with a row for each number of classes; `to_frame` gives its numbers.
         """
-        rows = {}
-        for classes in range(1, self.kernel.classes + 1):
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ChoiceKitWarning)  # The table says which fits failed.
-                fit = self.on(self.estimation_data("compare_classes"), classes=classes).fit(
-                    **{"cov": "hessian"} | fit_options
-                )
-            estimation = fit.estimated("compare_classes")[0]
-            details = estimation.details
-            rows[classes] = {
-                "log-likelihood": fit.llf, "parameters": fit.df_model, "BIC": fit.bic, "entropy": details["entropy"],
-                "smallest class": min(details["sizes"]), "starts at best": f"{details['starts_at_best']} of {details['starts']}",
-                "problem": (estimation.failure or "").split(":")[0].split(". ")[0],
-            }  # fmt: skip
-        table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("classes")
-        formats = {
-            "log-likelihood": "hundredths",
-            "parameters": "count",
-            "BIC": "hundredths",
-            "entropy": "hundredths",
-            "smallest class": "percent",
-        }
-        best = table.loc[table["problem"] == "", "BIC"].idxmin()
-        verdict = f"Among the fits that converged, BIC is lowest with {best} class{'es' * int(best > 1)}."
-        return Document(
-            [
-                Heading("How many classes?"),
-                Table(table, formats),
-                Text(verdict, "lead"),
-                Text("Entropy near 1 means that people are assigned to classes with confidence."),
-            ]
-        )
+        return compare_classes(self, fit_options)
 
     def weights(self) -> View:
         def by_class(theta: Array) -> Array:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
@@ -78,7 +77,10 @@ class LogisticRegression(MultinomialLogit):
 
     def log_odds(self) -> View:
         outcome = "its outcome" if len(self.design.alternatives) > 2 else text(self.design.alternatives[1])
-        note = f"exp(β): the factor by which one more unit multiplies the odds of {outcome} against {text(self.design.alternatives[0])}."
+        note = (
+            f"exp(β): the factor by which one more unit multiplies the odds of {outcome} against "
+            f"{text(self.design.alternatives[0])}."
+        )
         return self.weights()._replace(note=note)
 
     def accept(self, data: Any, choices: bool = False) -> Cases:
@@ -92,6 +94,8 @@ class LogisticRegression(MultinomialLogit):
 
     def plot(self, fit: Fit, ax: Any, **options: Any) -> Any:
         """The sigmoid against the log-odds, or along the column `x` with the other variables as they are."""
+        from scipy.special import expit
+
         from choicekit.display import plots
 
         data = self.estimation_data("The sigmoid")

@@ -1,7 +1,7 @@
 """The mixed logit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from choicekit.design import formula as formulas
 from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
 from choicekit.display.document import Section, Table, Text
-from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, check_count, check_option, listing
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.likelihood import Likelihood
@@ -25,70 +24,12 @@ from choicekit.kernels.devices import check_device
 from choicekit.kernels.logit import Logit
 from choicekit.kernels.mixed import Mixed
 from choicekit.kernels.tastes import DISTRIBUTIONS, Tastes
-from choicekit.models import correlations
+from choicekit.models import correlations, refusals
 from choicekit.models.base import UNRELATED, Model
+from choicekit.models.mixed_fit import MixedFit
 from choicekit.models.problem import Problem
 from choicekit.results.fit import Fit
-from choicekit.results.mixture import MixtureFit
 from choicekit.results.records import Estimation, View
-
-_QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class MixedFit(MixtureFit):
-    """A fitted mixed logit."""
-
-    model: "MixedLogit"
-
-    def wtp_distribution(self, price: str) -> Estimate:
-        """How willingness to pay is spread over people.
-
-        It is given by quantiles, which exist even where the mean does not, as with a normal price weight.
-
-        Parameters
-        ----------
-        price : str
-            The price's weight, which must be a generic one.
-
-        Returns
-        -------
-        Estimate
-            A row for each attribute and a column for each quantile.
-        """
-        self.require_converged("wtp_distribution")
-        model = self.model
-        place = model.design.price_weight(price)
-        if place is None:
-            raise ChoiceKitError(
-                f"The distribution needs '{price}' to have one linear weight, in the formula's first part."
-            )
-        others = [weight for weight in range(model.weight_count) if weight != place]
-
-        def ratios(theta: Array) -> Array:
-            tastes = model.kernel.tastes.weights(model.raw_tastes(theta, model.population(theta)))[0]
-            return -tastes[others] / tastes[place]
-
-        kind = model.kernel.tastes.random.get(place, "lognormal")
-        note = "" if "lognormal" in kind else "Some people's price weight may be near 0, so the mean may not exist."
-        view = View(
-            lambda theta: _smooth_quantiles(ratios(theta)),
-            [model.names[each] for each in others],
-            [f"{each:.0%}" for each in _QUANTILES],
-            note,
-        )
-        return self.derive(view, f"Willingness to pay across people, in units of {price}: quantiles")
-
-
-def _smooth_quantiles(values: Array) -> Array:
-    """Means of the draws around each quantile, since one order statistic has too rough a derivative."""
-    ordered, count = np.sort(values, axis=1), values.shape[1]
-    return np.array(
-        [
-            ordered[:, round((level - 0.004) * count) : round((level + 0.004) * count)].mean(axis=1)
-            for level in _QUANTILES
-        ]
-    ).T
 
 
 class MixedLogit(Model):
@@ -148,7 +89,7 @@ class MixedLogit(Model):
         )
 
     def _source(self, formula: Formula, data: Any) -> Cases:
-        return refuse_counts(super()._source(formula, data), "MixedLogit")
+        return refusals.without_counts(super()._source(formula, data), "MixedLogit")
 
     def _parts(self, formula: Formula) -> list[Part]:
         terms = [term for text in self.options["shift"].values() for term in formulas.personal_terms(text)]
@@ -321,8 +262,9 @@ class MixedLogit(Model):
         for weight, sign in tastes.signs.items():
             if sign * weights[weight] < -3 * errors[weight] and weight not in problem.fixed | problem.start:
                 raise ChoiceKitError(
-                    f"'{self.names[weight]}' is {tastes.random[weight]}, which is always {'positive' if sign > 0 else 'negative'}, "
-                    f"but a plain logit gives it {weights[weight]:.3g}. Use '{'-lognormal' if sign > 0 else 'lognormal'}' or 'normal'."
+                    f"'{self.names[weight]}' is {tastes.random[weight]}, which is always "
+                    f"{'positive' if sign > 0 else 'negative'}, but a plain logit gives it {weights[weight]:.3g}. Use "
+                    f"'{'-lognormal' if sign > 0 else 'lognormal'}' or 'normal'."
                 )
             weights[weight], spreads[weight] = np.log(max(sign * weights[weight], 0.2 * spreads[weight])), 0.5
         theta = np.append(weights, np.zeros(len(self.names) - tastes.size))
@@ -347,12 +289,14 @@ class MixedLogit(Model):
         spreads = range(self.weight_count, self._correlated.start)
         result = fit_simulated(kernel, blocks, theta, search, self.options["draws"], spreads)
         notes = [
-            f"Simulated with {result.kernel.draws:,} centred draws for each person (seed {kernel.seed}). Fresh draws move "
-            f"the estimates by at most {result.error:.2f} standard errors, and the log-likelihood by {result.llf_error:.2f}."
+            f"Simulated with {result.kernel.draws:,} centred draws for each person (seed {kernel.seed}). Fresh "
+            f"draws move the estimates by at most {result.error:.2f} standard errors, and the log-likelihood by "
+            f"{result.llf_error:.2f}."
         ]
         if at_zero := [self.names[place] for place in result.search.held if place not in search.held]:
             notes.append(
-                f"{listing(at_zero, quote=False)} is estimated at 0, with no standard error: the data show no differences between people there."
+                f"{listing(at_zero, quote=False)} is estimated at 0, with no standard error: the data show no "
+                "differences between people there."
             )
         details = {
             "draws": result.kernel.draws,
@@ -391,7 +335,8 @@ class MixedLogit(Model):
             )
         if tastes.signs:
             notes.append(
-                f"For {listing((names[weight] for weight in tastes.signs), quote=False)}, the parameters are those of the log of the taste's size."
+                f"For {listing((names[weight] for weight in tastes.signs), quote=False)}, the parameters are those of "
+                "the log of the taste's size."
             )
         if fit.estimation is not None and (fit.estimation.details["simulation_error"] or 0) > 0.5:
             notes.append("The simulation error is not small beside the standard errors. Leave draws= out, or raise it.")
@@ -413,11 +358,3 @@ class MixedLogit(Model):
         if not (theirs.items() <= mine.items() and spread and small.options["wtp_space"] == self.options["wtp_space"]):
             return UNRELATED
         return "inside" if theirs == mine else "boundary"
-
-
-def refuse_counts(data: Cases, model: str) -> Cases:
-    if data.count is not None:
-        raise ChoiceKitError(
-            f"{model} needs each person's own choices, not counts. With count=, use MultinomialLogit or NestedLogit."
-        )
-    return data

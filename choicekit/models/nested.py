@@ -68,7 +68,8 @@ class NestedLogit(Model):
         if nests is None:
             raise ChoiceKitError(
                 "nests is None. If it came from iia_test(fit).suggested_nests, the test found no tree that the data "
-                "support: keep the logit, try MixedLogit, or name nests of your own, such as {'ground': ['bus', 'train']}."
+                "support: keep the logit, try MixedLogit, or name nests of your own, such as {'ground': ['bus', "
+                "'train']}."
             )
         if not isinstance(nests, Mapping) or not nests:
             raise ChoiceKitError(
@@ -83,7 +84,7 @@ class NestedLogit(Model):
             if isinstance(item, Mapping):
                 branch.branches += [self._read(text(key), inner, seen) for key, inner in item.items()]
                 continue
-            code = self.code_of(item)
+            code = self.design.code_of(item)
             if code in seen:
                 raise ChoiceKitError(
                     f"'{item}' is listed twice, in nest '{seen[code]}' and in '{name}'. It can be in one only."
@@ -166,8 +167,8 @@ class NestedLogit(Model):
         for place in set(self._place.values()) - set(problem.fixed):
             if not 1e-4 < optimum.theta[place] < 1e3:
                 fault = (
-                    f"'{self.names[place]}' runs off to {'0' if optimum.theta[place] < 1 else 'infinity'}, so the data do "
-                    "not support this nest. Try another tree, shared_lambda=True, or hold it with fixed=."
+                    f"'{self.names[place]}' runs off to {'0' if optimum.theta[place] < 1 else 'infinity'}, so the "
+                    "data do not support this nest. Try another tree, shared_lambda=True, or hold it with fixed=."
                 )
         return problem.conclude(optimum, search, self.kernel, fault)
 
@@ -193,7 +194,10 @@ class NestedLogit(Model):
         }
         tree = "; ".join(f"{name} holds {listing(inside, 12, quote=False)}" for name, inside in members.items())
         notes = [
-            f"Nests: {tree}. The z and p of each λ test it against 1, the plain logit; a lower λ means closer substitutes."
+            (
+                f"Nests: {tree}. The z and p of each λ test it against 1, the plain logit; a lower λ means closer "
+                "substitutes."
+            )
         ]
         if single := [each.name for each in branches if each.name not in self._place]:
             notes.append(f"λ is fixed at 1 for {listing(single)}, since a nest of one has no choice inside it.")
@@ -209,7 +213,7 @@ class NestedLogit(Model):
         def applies(place: int, code: int | None, nest: _Branch) -> bool:
             return code is None or (code in nest.leaves and (place >= specific or 0 in nest.leaves))
 
-        mask = np.array(
+        mask: Any = np.array(
             [[applies(place, code, nest) for nest in nests] for place, (_, code) in enumerate(self.design.weights)]
         )
         rows, places = np.flatnonzero(mask.any(axis=1)), [self._place[nest.name] for nest in nests]
@@ -219,20 +223,18 @@ class NestedLogit(Model):
             lambda theta: np.where(mask[rows], self.uncentred(theta)[rows, None] / theta[places], np.nan),
             [self.names[row] for row in rows],
             None if one_lambda else [nest.name for nest in nests],
-            f"Within-nest odds ratios, exp(β/λ): they hold between two alternatives of {listing(nest.name for nest in nests)}"
-            f"{', each within itself' * (len(nests) > 1)}, and not across nests.",
+            "Within-nest odds ratios, exp(β/λ): they hold between two alternatives of "
+            f"{listing(nest.name for nest in nests)}{', each within itself' * (len(nests) > 1)}, and not across nests.",
         )
+
+    def _named_nests(self) -> set[frozenset[str]]:
+        nests = [branch for branch in self._root.walk()[1:] if branch.name in self._place]
+        return {frozenset(text(self.design.labels[code]) for code in nest.members()) for nest in nests}
 
     def restricted_by(self, small: Model) -> str:
         if not isinstance(small, NestedLogit):
             return super().restricted_by(small)
-        mine, theirs = (
-            {each.members() for each in model._root.walk()[1:] if each.name in model._place} for model in (self, small)
-        )
-        mine, theirs = (
-            {frozenset(text(model.design.labels[code]) for code in nest) for nest in nests}
-            for model, nests in ((self, mine), (small, theirs))
-        )
+        mine, theirs = self._named_nests(), small._named_nests()
         return "inside" if theirs == mine or (theirs < mine and not self.options["shared_lambda"]) else UNRELATED
 
     def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:

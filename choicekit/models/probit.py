@@ -13,7 +13,7 @@ from choicekit.design.layout import Layout
 from choicekit.display.document import Section, Text
 from choicekit.errors import ChoiceKitError, check_count, listing
 from choicekit.estimation.likelihood import Likelihood
-from choicekit.estimation.optimiser import differenced_information, maximise
+from choicekit.estimation.optimiser import Search, differenced_information, is_positive, maximise, scaled
 from choicekit.kernels.probit import Probit
 from choicekit.models import correlations
 from choicekit.models.base import UNRELATED, Model
@@ -22,6 +22,7 @@ from choicekit.results.fit import Fit
 from choicekit.results.records import Estimation, View
 
 MAX_ALTERNATIVES = 20
+_LEAST_OWN_PART = 0.05
 
 
 class MultinomialProbit(Model):
@@ -59,8 +60,8 @@ class MultinomialProbit(Model):
         others = [text(label) for label in self.design.alternatives[1:]]
         if len(others) >= MAX_ALTERNATIVES:
             raise ChoiceKitError(
-                f"A probit with {len(others) + 1:,} alternatives has {len(others) * (len(others) + 1) // 2 - 1:,} covariance "
-                f"parameters; the limit is {MAX_ALTERNATIVES} alternatives. Use NestedLogit or MixedLogit."
+                f"A probit with {len(others) + 1:,} alternatives has {len(others) * (len(others) + 1) // 2 - 1:,} "
+                f"covariance parameters; the limit is {MAX_ALTERNATIVES} alternatives. Use NestedLogit or MixedLogit."
             )
         self.names = self.weight_names + correlations.names(others)[1:]
         self.kernel = Probit(self._utility(), self.options["draws"], self.options["seed"])
@@ -88,17 +89,44 @@ class MultinomialProbit(Model):
         likelihood = Likelihood(self.kernel, problem.blocks)
         # Outer products of scores guide the first steps, and BFGS the last.
         rough = maximise(likelihood, theta, replace(search, maxiter=min(search.maxiter, 8), tolerance=0.5))
-        rest = replace(search, maxiter=search.maxiter - rough.iterations, tolerance=search.tolerance * 1e4)
-        optimum = maximise(likelihood, rough.theta, rest, secant=True)
+        search = replace(search, tolerance=search.tolerance * 1e5)
+        optimum = maximise(likelihood, rough.theta, search, secant=True)
+        if flat := self._collapsed(optimum.theta, search):
+            # At a singular covariance the simulator is not smooth, so the fit is held just inside that boundary.
+            theta, held = optimum.theta.copy(), search.holding(list(flat), len(theta))
+            theta[list(flat)] = list(flat.values())
+            optimum = maximise(likelihood, theta, held, secant=True)
+            # The roughness may itself have trapped the search, in which case the likelihood now rises inwards.
+            rises = (likelihood(optimum.theta, 1).gradient * optimum.theta)[list(flat)].max() > 0
+            freed = maximise(likelihood, optimum.theta, search, secant=True) if rises else None
+            if freed is not None and not self._collapsed(freed.theta, search):
+                optimum = freed
+            else:
+                search = held
         scales = 1 / np.sqrt(np.maximum(np.diagonal(rough.information), 1e-300))
         information = differenced_information(likelihood, optimum.theta, np.where(scales < 1e100, scales, 1))
         optimum = optimum._replace(information=information, iterations=optimum.iterations + rough.iterations)
-        if optimum.failure and optimum.iterations == search.maxiter:
-            optimum = optimum._replace(failure=f"it stopped at maxiter={search.maxiter}")
+        fault = None
+        if not optimum.failure and not is_positive(scaled(search.free(information))[0]):
+            fault = (
+                "these data do not identify the errors' covariance, which has become nearly singular. Use NestedLogit, "
+                "more draws or more cases, or hold the sd and corr parameters with fixed=."
+            )
         note = (
             f"Simulated by GHK with {self.kernel.draws} scrambled Sobol draws for each case (seed {self.kernel.seed})."
         )
-        return problem.conclude(optimum, search, self.kernel, notes=[note])
+        return problem.conclude(optimum, search, self.kernel, fault, notes=[note])
+
+    def _collapsed(self, theta: Array, search: Search) -> dict[int, float]:
+        """The Cholesky factor's diagonal entries that are next to nothing, with the least that each may be."""
+        root = self.kernel.factor(theta)[1:]
+        floors = _LEAST_OWN_PART * np.linalg.norm(root, axis=1)
+        places = {row: self.weight_count + row * (row + 3) // 2 - 1 for row in range(1, len(root))}
+        return {
+            place: np.copysign(floors[row], theta[place])
+            for row, place in places.items()
+            if abs(theta[place]) < floors[row] and place not in search.held
+        }
 
     def log_odds(self) -> View:
         raise ChoiceKitError(
@@ -120,12 +148,21 @@ class MultinomialProbit(Model):
                 if error > (0.3 if name.startswith("corr") else 0.5 * fit.params[name])
             ]
             if weak:
-                words = f"{listing(weak, quote=False)} {'is' if len(weak) == 1 else 'are'} barely identified: the 95% interval "
+                words = (
+                    f"{listing(weak, quote=False)} {'is' if len(weak) == 1 else 'are'} barely identified: the 95% "
+                    "interval "
+                )
                 sections.append(
                     Text(words + "covers most possible values. A nested logit asks less of the data.", "alert")
                 )
-            if np.linalg.svd(factor / np.linalg.norm(factor, axis=1, keepdims=True), compute_uv=False).min() < 0.03:
-                words = "The errors' covariance is nearly singular, so it is barely identified and its standard errors are unreliable."
+            if (
+                np.linalg.svd(factor / np.linalg.norm(factor, axis=1, keepdims=True), compute_uv=False).min()
+                < 1.01 * _LEAST_OWN_PART
+            ):
+                words = (
+                    "The errors' covariance is nearly singular, so it is barely identified and its standard errors "
+                    "are unreliable."
+                )
                 sections.append(Text(words, "alert"))
         pairs = np.array(list(combinations(range(len(labels)), 2)))
 
@@ -134,7 +171,10 @@ class MultinomialProbit(Model):
             variances = np.square(factor[pairs[:, 0]] - factor[pairs[:, 1]]).sum(axis=1)
             return np.log(variances / variances.mean()) / 2
 
-        note = "The standard deviation of each pair's error difference, relative to the average pair's. It does not depend on the base. Independent errors give 1 throughout, and a pair below 1 are close substitutes."
+        note = (
+            "The standard deviation of each pair's error difference, relative to the average pair's. It does not "
+            "depend on the base. Independent errors give 1 throughout, and a pair below 1 are close substitutes."
+        )
         table = fit.derive(
             View(likeness, [f"{labels[one]} and {labels[other]}" for one, other in pairs], note=note),
             "Distance between alternatives",

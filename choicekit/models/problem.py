@@ -11,7 +11,6 @@ from choicekit.data.names import find
 from choicekit.design.block import Block
 from choicekit.errors import ChoiceKitError, check_count, listing
 from choicekit.estimation.blocks import Blocks
-from choicekit.estimation.identification import collinear_set
 from choicekit.estimation.logit_fit import NoEstimate, fit_firth, fit_logit
 from choicekit.estimation.optimiser import Optimum, Search, invert, is_positive, scaled
 from choicekit.kernels.base import Kernel
@@ -142,7 +141,7 @@ class Problem:
         failure = fault
         if failure is None and optimum.failure:
             failure = f"{optimum.failure}. Try a larger maxiter=, other start= values or a simpler model."
-        usable = np.isfinite(information).all() and is_positive(scaled(information)[0])
+        usable = bool(np.isfinite(information).all()) and is_positive(scaled(information)[0])
         if failure is None and (flat := self._flat(information, usable, search)):
             failure = (
                 f"the likelihood is flat along {listing(names[each] for each in flat)}, so the data do not determine "
@@ -158,7 +157,7 @@ class Problem:
         """The parameters beyond the logit's that the others make redundant. The logit's were checked at the start."""
         free = np.setdiff1d(np.arange(len(self.model.names)), search.held)
         if not usable:
-            involved = collinear_set(np.nan_to_num(information))
-            return list(free if involved is None else free[involved])
+            weakest = np.abs(np.linalg.eigh(scaled(np.nan_to_num(information))[0])[1][:, 0])
+            return list(free[weakest > 0.5 * weakest.max()])
         inflation = np.diagonal(np.linalg.inv(scaled(information)[0]))
         return list(free[(inflation > 1e6) & (free >= self.model.weight_count)])

@@ -1,8 +1,9 @@
-"""The errors for estimates that do not exist, in the user's terms."""
+"""The errors for data on which a model has no estimates, in the user's terms."""
 
 import numpy as np
 
 from choicekit.arrays import Array
+from choicekit.data.cases import Cases
 from choicekit.design.block import Block
 from choicekit.design.design import Design
 from choicekit.errors import ChoiceKitError, listing
@@ -23,8 +24,8 @@ def unidentified(design: Design, names: list[str], involved: Array) -> ChoiceKit
         )
     if code is not None:
         return ChoiceKitError(
-            f"'{first}' cannot be estimated: '{variable}' never varies where '{design.alternatives[code]}' has a rival. "
-            f"Take it out of the formula, or hold it with fit(fixed={{'{first}': 0}})."
+            f"'{first}' cannot be estimated: '{variable}' never varies where '{design.alternatives[code]}' has a "
+            f"rival. Take it out of the formula, or hold it with fit(fixed={{'{first}': 0}})."
         )
     if design.set_terms is not None and variable in design.set_terms.names([])[0]:
         return ChoiceKitError(
@@ -50,8 +51,8 @@ def separated(design: Design, names: list[str], involved: Array, blocks: Blocks[
         ):
             if extreme.any() and not variables:
                 return ChoiceKitError(
-                    f"{listing(labels[extreme])} {'is' if extreme.sum() == 1 else 'are'} {how}, so the constants have no "
-                    f"finite estimate. Remove those rows or merge them with another alternative; or {_FIRTH}."
+                    f"{listing(labels[extreme])} {'is' if extreme.sum() == 1 else 'are'} {how}, so the constants have "
+                    f"no finite estimate. Remove those rows or merge them with another alternative; or {_FIRTH}."
                 )
     culprits = variables or [names[each] for each in involved]
     subject = f"{listing(culprits, 12)} {'predicts' if len(culprits) == 1 else 'together predict'}"
@@ -60,3 +61,11 @@ def separated(design: Design, names: list[str], involved: Array, blocks: Blocks[
         "likelihood keeps rising as the weights grow. Check whether a variable was recorded after the choice, or "
         f"a level is rare, and remove or merge it; or {_FIRTH}."
     )
+
+
+def without_counts(data: Cases, model: str) -> Cases:
+    if data.count is not None:
+        raise ChoiceKitError(
+            f"{model} needs each person's own choices, not counts. With count=, use MultinomialLogit or NestedLogit."
+        )
+    return data

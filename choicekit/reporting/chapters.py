@@ -77,8 +77,9 @@ def _substitution(chapter: Chapter, request: Request) -> None:
     fit, logit = request.fit, plain_logit(request.fit)
     test = iia_test(logit, nests=request.nests, seed=request.seed)
     chapter.guide = (
-        "A plain logit assumes that an alternative which gains takes from all the others in proportion to their shares. "
-        "This is called independence of irrelevant alternatives (IIA). If it fails, some alternatives compete more closely."
+        "A plain logit assumes that an alternative which gains takes from all the others in proportion to their "
+        "shares. This is called independence of irrelevant alternatives (IIA). If it fails, some alternatives "
+        "compete more closely."
     )
     chapter.sections += test.sections()[1:]
     chapter.finding = test.findings
@@ -100,7 +101,10 @@ def _substitution(chapter: Chapter, request: Request) -> None:
 def _elasticities(chapter: Chapter, request: Request) -> None:
     assert request.price is not None
     table = Market(request.fit).elasticities(request.price)
-    chapter.guide = f"An elasticity of −2 means that a 1% rise in {request.price} costs 2% of that share. They come from the model under Estimates."
+    chapter.guide = (
+        f"An elasticity of −2 means that a 1% rise in {request.price} costs 2% of that share. They come from the "
+        "model under Estimates."
+    )
     chapter.sections += table.sections()[1:]
     chapter.figures.append(table.plot)
     if table.estimate.ndim == 2:

@@ -20,6 +20,7 @@ _MOST_ROWS, _MOST_MEANS = 60, 6
 
 def alternatives(data: Cases, columns: Iterable[Any]) -> list[Section]:
     """How often each alternative was on offer and chosen, and its means of some numeric columns."""
+    chosen: Any
     if isinstance(data, Observations):
         rows, codes, chosen = np.arange(data.nobs), data.outcome_codes, np.ones(data.nobs)
     else:

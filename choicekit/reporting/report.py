@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from choicekit.data.names import find
 from choicekit.display.document import Document, Heading, Section
 from choicekit.errors import ChoiceKitError
 from choicekit.reporting.chapters import Request, chapters
@@ -52,7 +51,7 @@ def report(
         raise ChoiceKitError(f"A report's name ends in .html or .xlsx, and '{path}' does not.")
     checked(fit, "report").estimated("report")
     if price is not None:
-        price = find(price, list(fit.model.design.variables.columns()), "variable in the model called")
+        price = fit.model.design.variables.name_of(price)
     written = chapters(Request(fit, price, nests, order, seed))
     if suffix == ".xlsx":
         from choicekit.reporting.workbook import to_workbook as write

@@ -11,8 +11,13 @@ from choicekit.display.numbers import cell
 from choicekit.reporting.chapters import Chapter
 
 _NUMBER_FORMATS = {
-    "p": "0.000", "count": "#,##0", "hundredths": "#,##0.00", "thousandths": "#,##0.000", "percent": "0.0%", "points": "0.00%",
-}  # fmt: skip
+    "p": "0.000",
+    "count": "#,##0",
+    "hundredths": "#,##0.00",
+    "thousandths": "#,##0.000",
+    "percent": "0.0%",
+    "points": "0.00%",
+}
 
 
 def to_workbook(title: str, chapters: list[Chapter]) -> bytes:

@@ -1,14 +1,15 @@
 """A model with values for its parameters, estimated or given."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
+from statistics import NormalDist
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from choicekit.arrays import Array
 from choicekit.display.document import Displayable, Document, Section
@@ -63,7 +64,7 @@ class Fit(Displayable):
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of `tvalues`."""
-        return 2 * ndtr(-self.tvalues.abs())
+        return (self.tvalues.abs() / math.sqrt(2)).map(math.erfc)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Normal confidence intervals.
@@ -80,7 +81,7 @@ class Fit(Displayable):
         """
         if not 0 < alpha < 1:
             raise ChoiceKitError(f"alpha must lie between 0 and 1, not {alpha}. For 95% intervals it is 0.05.")
-        margin = ndtri(1 - alpha / 2) * self.bse
+        margin = NormalDist().inv_cdf(1 - alpha / 2) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
     def cov_params(self) -> pd.DataFrame:
@@ -251,7 +252,7 @@ class Fit(Displayable):
         margin = Z * standard_errors(changes)
         notes = (view.note,) if view.note else ()
         return Estimate.shaped(
-            (value, value - margin, value + margin), view.index, view.columns, title, notes=notes, **display
+            (value, value - margin, value + margin), view.rows, view.columns, title, notes=notes, **display
         )
 
 

@@ -90,7 +90,9 @@ class MixtureFit(Fit):
             # With classes, nearly all the mass can sit on one value while the mean lies just beside it.
             table[:, who] = mean, np.minimum(bounds[0], mean), np.maximum(bounds[1], mean)
         names = [self.model.design.names[weight] for weight in varying]
-        return Estimate.shaped(tuple(table), people, names, "Part-worths of each person, given their choices")
+        return Estimate.shaped(
+            (table[0], table[1], table[2]), people, names, "Part-worths of each person, given their choices"
+        )
 
     def predict(self, data: Any = None, history: Any = None) -> Any:
         """Choice probabilities, for new people or for known ones.

@@ -86,7 +86,8 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise ChoiceKitError(
-            f"'{path}' has format version {version}, which is newer than this choicekit's ({VERSION}). Upgrade choicekit."
+            f"'{path}' has format version {version}, which is newer than this choicekit's ({VERSION}). Upgrade "
+            "choicekit."
         )
     if version != VERSION or document.get("sha256") != _checksum(document.get("content")):
         raise ChoiceKitError(

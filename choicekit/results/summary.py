@@ -46,7 +46,10 @@ def describe_sample(model: FittedModel) -> list[str]:
     has_base = model.design.shape[1] > 0
     base = f"; the base is {text(model.design.alternatives[0])}" * has_base
     lines = [
-        f"{sample.cases:,} cases{people}, {len(sample.alternatives):,} {'alternatives' if roles['alt'] else 'outcomes'}{base}."
+        (
+            f"{sample.cases:,} cases{people}, {len(sample.alternatives):,} "
+            f"{'alternatives' if roles['alt'] else 'outcomes'}{base}."
+        )
     ]
     if sample.dropped:
         lines.append(f"Cases dropped for missing values: {sample.dropped:,} of {sample.cases + sample.dropped:,}.")

@@ -1,0 +1,67 @@
+"""The page and the workbook."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import openpyxl
+import pytest
+from simulation import logit, nested_frame
+
+import choicekit as ck
+
+SCRIPT = "<script>document.title='ran'</script>"
+FIT = logit(nested_frame(1500, tasks=5).replace({"alt": {"a": "=1+1", "b": "농심", "c": SCRIPT}}), panel="person")
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    ck.report(FIT, path, price="price", title="Snacks <b>")
+    return path
+
+
+def test_the_page_is_whole_and_self_contained(page):
+    text = page.read_text(encoding="utf-8")
+    for words in ("IIA is rejected", "suggested nests", "Willingness to pay", "same as last time", "Seed", "numpy"):
+        assert words in text
+    assert "Not available" not in text
+    assert "<script" not in text
+    assert all(address.startswith(("data:", "#")) for address in re.findall(r'(?:src|href)="([^"]*)', text))
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
+def test_the_page_in_a_browser(page, tmp_path):
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path}"]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *flags, "--dump-dom", page.as_uri()]
+    shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=60).stdout
+    assert "<title>Snacks &lt;b&gt;</title>" in shown
+    assert "asc:농심" in shown
+    assert shown.count("<img") == 4
+
+
+def test_the_workbook_has_numbers_as_numbers_and_labels_as_text(tmp_path):
+    ck.report(FIT, tmp_path / "report.xlsx", price="price")
+    book = openpyxl.load_workbook(tmp_path / "report.xlsx")
+    cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
+    assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}
+    assert not any(cell.data_type == "f" for cell in cells)
+    assert next(row[1] for row in book["Estimates"].values if row[0] == "price") == pytest.approx(FIT.params["price"])
+
+
+def test_every_model_gets_a_report_even_once_loaded(any_fit, tmp_path):
+    shown = str(ck.report(any_fit, tmp_path / "report.html", price="price"))
+    assert shown.count("Not available") == isinstance(any_fit.model, ck.MultinomialProbit)
+    any_fit.save(tmp_path / "model.json")
+    assert "needs the estimation data" in str(ck.report(ck.load(tmp_path / "model.json"), tmp_path / "report.xlsx"))
+
+
+@pytest.mark.parametrize(
+    ("name", "price", "words"), [("report.pdf", None, ".html or .xlsx"), ("report.html", "cost", "'cost'")]
+)
+def test_refusals(name, price, words, tmp_path):
+    with pytest.raises(ck.ChoiceKitError, match=words):
+        ck.report(FIT, tmp_path / name, price=price)
