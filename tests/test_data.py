@@ -43,6 +43,7 @@ SAME = {
     "polars": (polars.from_pandas(CLEAN), {}),
     "arrow": (pyarrow.Table.from_pandas(CLEAN), {}),
     "merged spellings": (edit("case == 7 and alt == 'a'", alt="A "), {"label_case": "merge"}),
+    "accents in pieces": (edit("alt == 'a'", alt="é").assign(alt=lambda f: f["alt"].mask(f.index == 0, "e\u0301")), {}),
     "unavailable rows": (
         pd.concat(
             [CLEAN.assign(on="yes"), CLEAN.query("alt == 'a'").assign(alt="z", choice=np.nan, price=np.nan, on="no")]
@@ -61,13 +62,18 @@ REFUSED = {
         {},
         "more than one row for case 77, alternative 'a'",
     ),
-    "missing id": (edit("case == 77 and alt == 'b'", alt=None), {}, "'alt' has a missing value in case 77"),
+    "missing id": (
+        edit("case == 77 and alt == 'b'", alt=None),
+        {},
+        "'alt' has a missing value in data row 310, which holds '77'",
+    ),
     "split case": (edit("case == 77 and alt == 'b'", person=99), {"panel": "person"}, "'person' varies within case 77"),
     "unavailable": (CLEAN.eval("on = case != 77 or choice == 0"), {"available": "on"}, "not available.*case 77"),
     "negative weight": (CLEAN.eval("w = 1 - 2 * (case == 77)"), {"weight": "w"}, "negative value in case 77"),
     "varying weight": (CLEAN, {"weight": "price"}, "'price' varies within case 0"),
     "zero weights": (CLEAN.assign(w=0), {"weight": "w"}, "is zero"),
     "spellings": (edit("case == 7 and alt == 'a'", alt="A"), {}, "'A' and 'a'.*label_case"),
+    "a stray label": (edit("case == 7 and alt == 'a' and choice == 0", alt="a."), {}, "'a.' is never chosen"),
     "misspelt role": (CLEAN, {"panel": "persen"}, "Did you mean 'person'"),
     "twin columns": (CLEAN.rename(columns={"price": "Price", "income": "PRICE"}), {}, "more than one column"),
     "no rows": (CLEAN.head(0), {}, "no rows"),

@@ -251,7 +251,7 @@ class TestLatentClass:
         fit = self.model(frame, classes=2).fit()
         truth = {"price:class1": -2, "quality:class1": 0.2, "price:class2": -0.3, "quality:class2": 1.5}
         assert_recovers(fit, truth | {"membership:class2": np.log(0.35 / 0.65)})
-        assert "of 12 starts reached" in str(fit)
+        assert "of 25 starts reached" in str(fit)
         assert ((fit.class_probabilities()["class1"] > 0.5) == frame.groupby("person")["thrifty"].first()).mean() > 0.95
         assert fit.segments().lower.iloc[0, 0] < 0.65 < fit.segments().upper.iloc[0, 0]
         np.testing.assert_allclose(
@@ -277,6 +277,12 @@ class TestLatentClass:
         test = ck.lr_test(*(self.model(frame, classes=count, starts=2).fit() for count in (1, 2)))
         assert np.isnan(test.pvalue)
         assert "number of classes" in test.note
+
+    def test_the_default_starts_find_a_rare_best_maximum(self, cracker):
+        """The value is the best of 100 starts, about a tenth of which reached it."""
+        for seed in range(2):
+            fit = ck.LatentClassLogit("price + display + feature", cracker, classes=2, seed=seed).fit()
+            assert fit.llf == pytest.approx(-2328.32, abs=0.01)
 
     def test_a_separated_class_is_diagnosed(self):
         frame = logit_frame(1200, tasks=12)

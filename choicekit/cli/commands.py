@@ -94,6 +94,7 @@ model_options = _together(
 def _run(job: str, options: dict[str, Any]) -> None:
     """Bad input ends in one message, with no traceback."""
     from choicekit.cli import jobs
+    from choicekit.display.render import printable
 
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -103,7 +104,7 @@ def _run(job: str, options: dict[str, Any]) -> None:
         try:
             getattr(jobs, job)({name: value for name, value in options.items() if value not in (None, ())})
         except ChoiceKitError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printable(str(error))) from None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, Self
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 import pandas as pd
@@ -101,8 +102,8 @@ class ChoiceData(Cases):
                 if name not in self.case and is_text(column):
                     self.table[name] = merge_spellings(column)
         for name in (self.alt, self.panel):
-            if self.label_case == "raise" and name is not None and is_text(self.column(name)):
-                check_spelling(name, self.coded(name).labels.tolist(), LABEL_CASE_REMEDY)
+            if name is not None and is_text(self.column(name)):
+                self._check_labels(name)
         self.sets = find_sets(self)
         self.alternatives, self.nobs = self.sets.alts.labels.tolist(), len(self.sets.sizes)
         self._read_panel_and_weight()
@@ -116,6 +117,14 @@ class ChoiceData(Cases):
                 problem = f"Column '{self.count}' shows sales of an alternative that is not available"
                 sold = (self.outcome > 0) & ~self.sets.offered
                 self.refuse_rows(sold, problem, "Correct one of the two columns.", offered_only=False)
+
+    def _check_labels(self, name: Any) -> None:
+        labels = self.coded(name).labels.tolist()
+        # An accent or a Korean syllable stored in pieces, as macOS does, is the same text.
+        if pieces := {each: normalize("NFC", each) for each in labels if not is_normalized("NFC", str(each))}:
+            self.table[name], self._read = self.table[name].replace(pieces), {}
+        if self.label_case == "raise":
+            check_spelling(name, self.coded(name).labels.tolist(), LABEL_CASE_REMEDY)
 
     @classmethod
     def from_wide(

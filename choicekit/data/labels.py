@@ -70,7 +70,8 @@ def spelling_variants(labels: Iterable[Any]) -> list[list[Any]]:
 def check_spelling(name: Any, labels: Iterable[Any], remedy: str) -> None:
     if variants := spelling_variants(labels):
         raise ChoiceKitError(
-            f"Column '{name}' has labels that differ only by letter case or padding: {listing(variants[0])}. {remedy}"
+            f"Column '{name}' has labels that differ only by letter case, padding or Unicode form: "
+            f"{listing(variants[0])}. {remedy}"
         )
 
 

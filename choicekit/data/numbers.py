@@ -83,7 +83,12 @@ def read_numbers(column: pd.Series) -> Readings:
     """Read a column of text, or of text mixed with real numbers as in a spreadsheet, both ways."""
     codes, cells = column.factorize()
     texts = pd.Series(cells.astype(str)).str.strip()
-    bare = texts.str.replace("−", "-").str.replace(rf"[{_SPACES}]*(?:{_CURRENCY})[{_SPACES}]*", "", regex=True)
+    wide = texts.str.contains("[０-９]")  # Korean and Japanese keyboards can type digits at full width.
+    bare = (
+        texts.mask(wide, texts[wide].str.normalize("NFKC"))
+        .str.replace("−", "-")
+        .str.replace(rf"[{_SPACES}]*(?:{_CURRENCY})[{_SPACES}]*", "", regex=True)
+    )
     bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)
     percent = bare.str.endswith("%").to_numpy()
     bare = bare.str.replace(rf"[{_SPACES}]*%$", "", regex=True)

@@ -11,7 +11,7 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.data.labels import Coded, encode, to_flags, used_only
 from choicekit.data.names import fold, positions
-from choicekit.errors import ChoiceKitError
+from choicekit.errors import ChoiceKitError, listing
 
 if TYPE_CHECKING:
     from choicekit.data.choice_data import ChoiceData
@@ -52,10 +52,12 @@ def find_sets(data: "ChoiceData") -> ChoiceSets:
     keys = [data.coded(name) for name in (*data.case, data.alt)]
     for name, key in zip((*data.case, data.alt), keys, strict=True):
         if key.codes.min() < 0:
+            row = int(key.codes.argmin())
+            cells = listing((f"{value}" for value in data.table.iloc[row].dropna()), 6) or "nothing"
             raise ChoiceKitError(
-                f"Column '{name}' has a missing value in {data.describe_row(int(key.codes.argmin()))}. Every row "
-                "needs its case and alternative. If the label is 'None' or 'NA', load the file with choicekit.read, "
-                "which keeps such labels."
+                f"Column '{name}' has a missing value in data row {row + 1:,}, which holds {cells}. Every row needs "
+                "its case and alternative, so remove any row of totals, units or notes. If the label is 'None' or "
+                "'NA', load the file with choicekit.read, which keeps such labels."
             )
     cases, alts = _combined(keys[:-1], data.case), keys[-1]
     pair = cases.codes * len(alts.labels) + alts.codes

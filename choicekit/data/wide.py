@@ -144,8 +144,8 @@ def _find_families(
             for header, cut in columns:
                 _enter(found, header, *cut)
     # A chosen label without any column is a typing error or "bought nothing": its case is left without a choice.
-    described = {key for _, family in found.values() for key in family}
-    return {key: label for key, label in labels.items() if key in described}, dict(found.values())
+    described = sorted({key for _, family in found.values() for key in family})
+    return {key: labels[key] for key in described}, dict(found.values())
 
 
 def _enter(found: dict[str, tuple[str, Family]], header: Any, variable: str, label: str) -> None:

@@ -12,7 +12,7 @@ from choicekit.display.numbers import cell
 LOWER, UPPER = "95% lower", "95% upper"
 Z = 1.959963984540054
 """The normal quantile of a 95% interval."""
-_WIDEST_WITH_INTERVALS = 8
+_WIDEST_WITH_INTERVALS, _LONGEST = 6, 80
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -59,19 +59,22 @@ class Estimate(Displayable):
         return pd.DataFrame({name: each.stack() if each.ndim == 2 else each for name, each in parts.items()})
 
     def sections(self) -> list[Section]:
-        known, notes = self.lower.notna().to_numpy().any(), list(self.notes)
+        known, notes, whole = self.lower.notna().to_numpy().any(), list(self.notes), self.to_frame()
+        rows = slice(None) if len(self.estimate) <= _LONGEST else slice(20)
         if self.estimate.ndim == 1:
-            table = Table(self.to_frame().iloc[:, : 3 if known else 1], self.kind)
+            whole = whole.iloc[:, : 3 if known else 1]
+            shown = whole.iloc[rows].map(cell, kind=self.kind)
         else:
-            shown = self.estimate.map(cell, kind=self.kind)
+            shown = self.estimate.iloc[rows].map(cell, kind=self.kind)
             if known and len(shown.columns) <= _WIDEST_WITH_INTERVALS:
-                lower, upper = (each.map(cell, kind=self.kind) for each in (self.lower, self.upper))
-                shown = shown.where(self.lower.isna(), shown + " (" + lower + ", " + upper + ")")
+                lower, upper = (each.iloc[rows].map(cell, kind=self.kind) for each in (self.lower, self.upper))
+                shown = shown.where(lower == "", shown + " (" + lower + ", " + upper + ")")
                 notes.append("95% intervals are in brackets.")
             elif known:
-                notes.append("The 95% intervals are in .lower and .upper.")
-            table = Table(self.to_frame(), self.kind, shown=shown)
-        return [Heading(self.title), table, *map(Text, notes)]
+                notes.append("The 95% intervals are in .lower and .upper, and in a report's workbook.")
+        if len(shown) < len(self.estimate):
+            notes.append(f"These are the first {len(shown)} of {len(self.estimate):,} rows; to_frame() has them all.")
+        return [Heading(self.title), Table(whole, self.kind, shown=shown), *map(Text, notes)]
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the values with their intervals, or a heat map of a matrix.

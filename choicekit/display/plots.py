@@ -102,8 +102,8 @@ def heat_map(matrix: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any
         scale = matplotlib.colors.SymLogNorm(reach / 30, vmin=-reach, vmax=reach) if size > 12 else None
         limits = {"norm": scale} if scale else {"vmin": -reach, "vmax": reach}
         image = ax.imshow(values, cmap="RdBu", aspect="auto", **limits)
-        ax.set_xticks(range(values.shape[1]), [_short(name, 24) for name in matrix], rotation=45, ha="right")
-        ax.set_yticks(range(size), [_short(name, 24) for name in matrix.index])
+        ax.set_xticks(range(values.shape[1]), [_short(name, 28) for name in matrix], rotation=45, ha="right")
+        ax.set_yticks(range(size), [_short(name, 28) for name in matrix.index])
         ax.set(xlabel=matrix.columns.name, ylabel=matrix.index.name)
         if scale:
             ax.tick_params(labelsize=8)

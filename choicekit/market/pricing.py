@@ -200,7 +200,7 @@ def _owner(state: State, brands: Any, cost: Any, price: str, bounds: Any) -> _Ow
         ranges = _by_brand(bounds, brands, "bounds")
     try:
         costs, (low, high) = np.array(_by_brand(cost, brands, "cost"), float), np.array(ranges, float).T
-        usable = np.isfinite([low, high, costs]).all()
+        usable = bool(np.isfinite([low, high, costs]).all())
     except (TypeError, ValueError):
         usable = False
     if not usable:

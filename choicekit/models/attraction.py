@@ -103,7 +103,7 @@ class AttractionModel(Model):
         try:
             identified(likelihood, search)
         except NoEstimate as fault:
-            raise refusals.unidentified(self.design, self.names, free[fault.involved]) from None
+            raise refusals.unidentified(self.design, self.names, free[fault.involved], problem.blocks) from None
         optimum = maximise(likelihood, theta, replace(search, tolerance=1e-14 * self._observations()))
         dispersion = max(-2 * optimum.value, 0) / spare
         return problem.conclude(optimum, search, self.kernel, llf=self._gaussian(optimum.value), dispersion=dispersion)

@@ -17,10 +17,9 @@ from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
 from choicekit.display.document import Document, Section, Text
 from choicekit.errors import ChoiceKitError, check_count, listing
-from choicekit.estimation.covariance import square_root
 from choicekit.estimation.identification import collinear_set, weakest_direction
 from choicekit.estimation.likelihood import Likelihood
-from choicekit.estimation.optimiser import Search, invert, maximise
+from choicekit.estimation.optimiser import Optimum, Search, invert, maximise
 from choicekit.estimation.progress import set_stage
 from choicekit.kernels.latent import LatentClass
 from choicekit.kernels.logit import Logit
@@ -44,7 +43,7 @@ class LatentClassLogit(Model):
     membership : str, optional
         Chooser variables that predict the class, such as ``"income + age"``.
     starts : int, optional
-        How many seeded starts to try. By default 12 for each class after the first.
+        How many seeded starts to try. By default 25 if they all agree, and otherwise 50 to 100.
     seed : int
     """
 
@@ -134,22 +133,35 @@ class LatentClassLogit(Model):
             raise ChoiceKitError(f"In membership=, {listing(names)} cannot be told apart or do not vary. Take one out.")
 
     def _starts(self, problem: Problem, logit: Array, pooled: Array, free: Search) -> Iterator[Array]:
-        """Starts scatter as people's own one-step estimates do, which favours the directions in which they differ."""
-        plain, classes = Likelihood(Logit(self.kernel.utility), problem.blocks), self.kernel.classes
-        products, people = plain.score_products(logit, self.by_person)
-        bread, generator = free.whole(invert(free.free(pooled))), np.random.default_rng(self.options["seed"])
-        scatter = square_root(bread @ products @ bread * people)
-        for _ in range(self.options["starts"] or max(12 * (classes - 1), 1)):
-            moves = generator.standard_normal((classes, scatter.shape[1])) @ scatter.T
-            weights = logit + generator.uniform(0.2, 0.8) * (moves - moves.mean(axis=0))
+        """Each class starts part of the way from the pooled logit to one random person's own one-step estimate.
+
+        On scanner panels, that finds the best maximum several times more often than normal noise does.
+        """
+        kernel, generator = Logit(self.kernel.utility), np.random.default_rng(self.options["seed"])
+
+        def scores(block: Block) -> Array:
+            return kernel.scores(logit, block, None).reshape(len(logit), -1, block.tasks).sum(axis=2)
+
+        by_person = np.hstack(problem.blocks.collect(scores))
+        steps = (free.whole(invert(free.free(pooled))) @ by_person * by_person.shape[1]).T
+        while True:
+            weights = logit + generator.uniform(0.2, 0.8) * generator.choice(steps, self.kernel.classes, replace=False)
             yield np.append(weights, np.zeros(len(self.names) - self.weight_count))
+
+    def _has_searched_enough(self, ends: list[Optimum]) -> bool:
+        """By default, starts that disagree call for more of them, and so does a best maximum that few reach."""
+        if self.options["starts"] or self.kernel.classes == 1:
+            return len(ends) >= (self.options["starts"] or 1)
+        wanted = 25 if _at_best(ends) == len(ends) else 50 if _at_best(ends) >= 3 else 100
+        return len(ends) >= wanted
 
     def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
         people = self.sample.members or self.sample.cases
         if people < 2 * self.kernel.classes:
             raise ChoiceKitError(f"{people} people are too few for {self.kernel.classes} classes.")
         self._check_membership(problem)
-        logit, free = problem.logit({})
+        held_in_all = [weight for weight in self.varying if set(self.places_of(weight)) <= set(problem.fixed)]
+        logit, free = problem.logit(dict.fromkeys(held_in_all, 0.0))
         pooled = Likelihood(Logit(self.kernel.utility), problem.blocks)(logit.theta).information
         full, ends = Likelihood(self.kernel, problem.blocks), list[Optimum]()
         expected = full.with_kernel(replace(self.kernel, expected=True))
@@ -160,11 +172,13 @@ class LatentClassLogit(Model):
             if not is_users:  # EM is sure-footed far from a maximum, and Newton is fast near one.
                 theta = maximise(expected, theta, replace(search, maxiter=min(search.maxiter, 4), tolerance=1.0)).theta
             ends.append(maximise(full, theta, replace(search, maxiter=min(search.maxiter, 60), tolerance=1e-3)))
+            if self._has_searched_enough(ends):
+                break
         best = max(ends, key=lambda end: end.value)
         # A value that the user fixed belongs to one class, so the classes then keep their numbers.
         can_reorder = len(problem.fixed) == len(problem.inert) * self.kernel.classes
         optimum = maximise(full, self._by_size(best.theta) if can_reorder else best.theta, search)
-        reached, sizes = sum(end.value > best.value - 0.01 for end in ends), self.sizes(optimum.theta)
+        reached, sizes = _at_best(ends), self.sizes(optimum.theta)
         note = f"{reached} of {len(ends)} starts reached this maximum (seed {self.options['seed']})."
         if reached == 1 and self.kernel.classes > 1:
             note += " Raise starts= to make sure that it is the best."
@@ -186,7 +200,7 @@ class LatentClassLogit(Model):
         return np.transpose([self.sizes(theta + move) - self.sizes(theta) for move in moves]) / steps
 
     def _fault(self, known: Array, pooled: Array, people: Array, search: Search) -> str | None:
-        """An empty class, or one whose members' choices are predicted perfectly, so that a weight has no finite value."""
+        """An empty class, or one whose choices are predicted perfectly, so that a weight has no finite value."""
         size = len(pooled)
         for index, name in enumerate(self.class_names):
             if people[index] < 0.5:
@@ -264,3 +278,8 @@ class LatentClassLogit(Model):
         if getattr(small.kernel, "classes", 1) != self.kernel.classes:
             return "the number of classes is not a standard hypothesis, so the ratio is not chi-squared; compare by BIC"
         return super().restricted_by(small)
+
+
+def _at_best(ends: list[Optimum]) -> int:
+    best = max(end.value for end in ends)
+    return sum(end.value > best - 0.01 for end in ends)

@@ -127,7 +127,7 @@ class Problem:
             names = self.model.weight_names
             if fault.separated:
                 raise refusals.separated(design, names, free[fault.involved], self.blocks) from None
-            raise refusals.unidentified(design, names, free[fault.involved]) from None
+            raise refusals.unidentified(design, names, free[fault.involved], self.blocks) from None
 
     def fixed_weights(self) -> dict[int, float]:
         """The fixed values that are weights of the plain logit too."""

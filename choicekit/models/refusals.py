@@ -13,9 +13,19 @@ from choicekit.estimation.blocks import Blocks
 _FIRTH = "fit(penalty='firth') gives finite estimates for MultinomialLogit and LogisticRegression"
 
 
-def unidentified(design: Design, names: list[str], involved: Array) -> ChoiceKitError:
+def unidentified(design: Design, names: list[str], involved: Array, blocks: Blocks[Block]) -> ChoiceKitError:
     """`involved` are the positions of one weight that has no variation, or of several that are collinear."""
     first, (variable, code) = names[involved[0]], design.weights[involved[0]]
+    if code is not None and design.shape[1] + design.shape[2] > 1:
+        size = len(design.alternatives)
+        cases = blocks.sum(
+            lambda block: np.bincount(np.broadcast_to(block.alts, block.rows.shape)[block.rows >= 0], minlength=size)
+        )
+        if cases.min() < design.shape[1] + design.shape[2] <= cases.max():
+            return ChoiceKitError(
+                f"'{design.alternatives[cases.argmin()]}' is on offer in only {cases.min()} case(s), too few for its "
+                "own parameters. If it is a mistyped name, correct it; otherwise merge it with another alternative."
+            )
     if len(involved) > 1:
         return ChoiceKitError(
             f"{listing(names[each] for each in involved)} are collinear: the last is a combination of the others, so "

@@ -1,0 +1,82 @@
+"""Write reference.md from the public docstrings."""
+
+import inspect
+import re
+from pathlib import Path
+from typing import Any
+
+import choicekit as ck
+from choicekit.diagnostics.iia import IIATest
+from choicekit.diagnostics.tests import ChiSquaredTest
+from choicekit.diagnostics.validation import Validation
+from choicekit.display.document import Displayable
+from choicekit.display.estimate import Estimate
+from choicekit.market.change import Change
+from choicekit.market.pricing import Pricing
+from choicekit.models.base import Model
+from choicekit.models.latent_fit import LatentClassFit
+from choicekit.models.mixed_fit import MixedFit
+from choicekit.results.fit import Fit
+from choicekit.results.mixture import MixtureFit
+
+MEMBERS = {
+    ck.ChoiceData: "from_wide frame assign with_outside_option with_loyalty with_last_choice switching",
+    ck.Market: "shares elasticities marginal_effects scale set remove add calibrate versus best_price",
+    ck.MultinomialLogit: "fit",
+    ck.MixedLogit: "fit",
+    ck.LatentClassLogit: "compare_classes",
+    Model: "fit with_params",
+    Fit: "params bse tvalues pvalues conf_int cov_params cov_type converged llf llnull measures nobs df_model aic bic "
+    "summary predict with_cov plot save",
+    MixtureFit: "partworths predict",
+    MixedFit: "wtp_distribution",
+    LatentClassFit: "class_probabilities segments",
+    Displayable: "to_frame to_markdown to_latex",
+    Estimate: "plot",
+    Change: "source_of_volume cannibalisation surplus",
+    Pricing: "plot",
+    IIATest: "verdict findings hausman suggested_nests suggested_fit",
+    Validation: "plot",
+    ChiSquaredTest: "",
+}
+
+
+def markdown(doc: str) -> str:
+    """A NumPy-style docstring with its sections as lists."""
+    text, *sections = re.split(r"^(\w+)\n-+\n", doc.replace("``", "`"), flags=re.MULTILINE)
+    pieces = [text.strip()]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        pieces.append(f"*{title}*\n")
+        for head, lines in re.findall(r"^(\S.*)\n?((?: +.*\n?)*)", body, flags=re.MULTILINE):
+            name, _, kind = head.partition(" : ")
+            words = " ".join(lines.split())
+            pieces[-1] += f"\n- `{name}`" + f" ({kind})" * bool(kind) + f": {words}" * bool(words)
+    return "\n\n".join(pieces)
+
+
+def entry(name: str, thing: Any, level: int, called: bool = True) -> str:
+    if called and callable(thing):
+        given = [each for each in inspect.signature(thing).parameters.values() if each.name != "self"]
+        name += str(inspect.Signature([each.replace(annotation=each.empty) for each in given]))
+    return f"{'#' * level} `{name}`\n\n{markdown(inspect.getdoc(thing) or '')}"
+
+
+def reference() -> str:
+    public = {name: getattr(ck, name) for name in ck.__all__ if name != "examples"} | {
+        "examples.load": ck.examples.load
+    }
+    returned = {kind.__name__: kind for kind in MEMBERS if kind not in public.values()}
+    pieces = ["# API reference", "This page is written from the docstrings by `docs/write_reference.py`."]
+    for title, things in (("Public names", public), ("What models share, and what calls return", returned)):
+        pieces.append(f"## {title}")
+        for name, thing in things.items():
+            is_class = isinstance(thing, type)
+            called = things is public and not (is_class and issubclass(thing, Exception))
+            pieces.append(entry(name, thing.__init__ if is_class and called else thing, 3, called).split("\n\n")[0])
+            pieces.append(markdown(inspect.getdoc(thing) or ""))
+            pieces += [entry(f"{name}.{each}", getattr(thing, each), 4) for each in MEMBERS.get(thing, "").split()]
+    return "\n\n".join(pieces) + "\n"
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("reference.md").write_text(reference(), encoding="utf-8")
