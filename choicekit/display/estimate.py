@@ -71,7 +71,7 @@ class Estimate(Displayable):
                 shown = shown.where(lower == "", shown + " (" + lower + ", " + upper + ")")
                 notes.append("95% intervals are in brackets.")
             elif known:
-                notes.append("The 95% intervals are in .lower and .upper, and in a report's workbook.")
+                notes.append("The 95% intervals are in .lower and .upper.")
         if len(shown) < len(self.estimate):
             notes.append(f"These are the first {len(shown)} of {len(self.estimate):,} rows; to_frame() has them all.")
         return [Heading(self.title), Table(whole, self.kind, shown=shown), *map(Text, notes)]

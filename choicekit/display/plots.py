@@ -51,6 +51,10 @@ def _short(label: Any, width: int = 44) -> str:
     return words if len(words) <= width else words[: width // 2] + "…" + words[-width // 2 + 1 :]
 
 
+def _width(frame: pd.DataFrame) -> float:
+    return 5.8 + 0.08 * max((len(_short(label)) for label in frame.index), default=0)
+
+
 def _label_rows(ax: Any, frame: pd.DataFrame, kind: str) -> None:
     ax.set_yticks(range(len(frame)), map(_short, frame.index))
     ax.set_ylim(len(frame) - 0.5, -0.5)
@@ -66,7 +70,7 @@ def _label_rows(ax: Any, frame: pd.DataFrame, kind: str) -> None:
 def intervals(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any:
     """A dot and a line for each row. A ratio gets a log scale. An unbounded interval runs off the edge, dashed."""
     values, lower, upper = frame.to_numpy(float).T
-    with _axes(ax, 7, 1.3 + 0.27 * len(frame), title) as ax:
+    with _axes(ax, _width(frame), 1.3 + 0.27 * len(frame), title) as ax:
         rows, bounded = np.arange(len(frame)), np.isfinite(lower) & np.isfinite(upper)
         ax.axvline(1 if kind == "ratio" else 0, color=GREY, linewidth=1)
         ax.hlines(rows[bounded], lower[bounded], upper[bounded], color=BLUE)
@@ -86,7 +90,7 @@ def intervals(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any
 
 def bars(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any:
     values, lower, upper = frame.to_numpy(float).T
-    with _axes(ax, 7, 1.4 + 0.3 * len(frame), title) as ax:
+    with _axes(ax, _width(frame), 1.4 + 0.3 * len(frame), title) as ax:
         ax.barh(range(len(frame)), values, color=np.where(values < 0, ORANGE, BLUE), height=0.65)
         ax.hlines(range(len(frame)), lower, upper, color="#222222", linewidth=1.2)
         ax.axvline(0, color=GREY, linewidth=1)

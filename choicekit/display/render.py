@@ -26,10 +26,9 @@ STYLE = """
 .choicekit .ck-scroll table tbody tr:nth-child(n){background:none}
 .choicekit .ck-scroll table tbody tr:hover{background:rgba(128,128,128,.12)}
 .choicekit .ck-scroll th,.choicekit .ck-scroll td{padding:.18em .7em;text-align:right;white-space:pre;max-width:none}
-.choicekit .ck-scroll .ck-left{text-align:left;white-space:normal}
-.choicekit .ck-scroll tbody th{font-weight:400}
-.choicekit .ck-scroll thead th{border-bottom:1px solid rgba(128,128,128,.7);font-weight:600}
-.choicekit .ck-pad{visibility:hidden}
+.choicekit .ck-scroll .ck-left{text-align:left;white-space:normal;word-break:keep-all}
+.choicekit .ck-scroll tbody th{font-weight:400;min-width:7em}
+.choicekit .ck-scroll thead th{border-bottom:1px solid rgba(128,128,128,.7);font-weight:600;white-space:normal}
 .choicekit p{margin:.3em 0;max-width:52em;text-align:left}
 .choicekit .ck-note{font-size:.9em;opacity:.8}
 .choicekit .ck-alert{border-left:4px solid #d9822b;background:rgba(217,130,43,.13);padding:.4em .7em}
@@ -90,8 +89,8 @@ def _html_table(table: Table) -> str:
         cells = []
         for place, (each, tail, left) in enumerate(zip(row, tails, table.textual(), strict=True)):
             tag, style = "td" if number and place else "th", ' class="ck-left"' * left
-            filler = "0" * tail if "." in each else "." + "0" * (tail - 1)
-            padding = f'<span class="ck-pad">{filler}</span>' * bool(tail)
+            # Spaces as wide as a digit or a point, which work even where a page strips the style sheet.
+            padding = "&#8199;" * tail if "." in each or not tail else "&#8200;" + "&#8199;" * (tail - 1)
             cells.append(f"<{tag}{style}>{html.escape(each)}{padding}</{tag}>")
         lines.append(f"<tr>{''.join(cells)}</tr>")
     head = f"<thead>{lines[0]}</thead>" * table.header

@@ -68,19 +68,22 @@ class Change(Estimate):
     def cannibalisation(self) -> Estimate | None:
         """For each launched product, the part of its share that comes from the owner's other products."""
         labels, existing = self.estimate.index, self._states[0].data.alternatives
-        launched = list(labels[len(existing) :])
+        owned = {
+            label: self._own or matches(like, existing)
+            for label, like in self._states[1].launches.items()
+            if label in labels[len(existing) :]
+        }
+        launched = [label for label, own in owned.items() if own]
         if not launched:
             return None
-        aliases, parts = self._states[1].model.design.variables.aliases, []
-        sources: dict[Any, None] = {}
-        for label in launched:
-            own = self._own or matches(aliases.get(text(label)), existing)
-            gains = self._flows[:, :, labels.get_loc(label)]
-            parts.append(gains[:, labels.isin(own)].sum(axis=1) / gains.sum(axis=1))
-            sources |= dict.fromkeys(own)
-        note = (
-            f"The part of the launch that is taken from {listing(sources, quote=False)}. Name the owner's products "
-            "with own=."
+        gains = [self._flows[:, :, labels.get_loc(label)] for label in launched]
+        parts = [
+            each[:, labels.isin(owned[label])].sum(axis=1) / each.sum(axis=1)
+            for label, each in zip(launched, gains, strict=True)
+        ]
+        sources = listing(dict.fromkeys(each for label in launched for each in owned[label]), quote=False)
+        note = f"The part of the launch that is taken from {sources}." + " Name the owner's products with own=." * (
+            not self._own
         )
         return Estimate.shaped(
             bounded(np.transpose(parts)), launched, None, "Cannibalisation", notes=(note,), kind="percent"

@@ -240,7 +240,12 @@ class Market(Displayable):
             raise ChoiceKitError(f"The model already has an alternative '{name}'. Give the new one another name.")
         rows, code = data.rows_of(like), int(model.design.codes(data)[data.alternatives.index(like)])
         cases = self._state.with_rows(lambda table: append_alternative(table, table[rows].copy(), data.alt, name))
-        state = replace(self._state, model=model.with_copy(name, code, nest), data=cases)
+        state = replace(
+            self._state,
+            model=model.with_copy(name, code, nest),
+            data=cases,
+            launches={**self._state.launches, name: like},
+        )
         state, new = self._regrouped(state, {text(name): like}), np.arange(len(cases.table)) >= len(data.table)
         for column, value in values.items():
             state = self._with_values(state, responses.model_column(state, column), [(new, value)])

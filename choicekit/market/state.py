@@ -5,8 +5,8 @@ covariance, so the spread of any answer over the points gives its delta-method s
 are solved at every point, which is how their dependence on the parameters reaches the intervals.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -40,6 +40,8 @@ class State:
     """(point, parameter)"""
     offsets: Array | None = None
     """(point, alternative): what calibration added to the utilities."""
+    launches: Mapping[Any, Any] = field(default_factory=dict)
+    """Each added product, and the one that it is like."""
 
     def _blocks(self, relative: bool = True) -> Shard[Placed]:
         builder = BlockBuilder(self.model.design, self.data, self.model.prediction_layout, relative=relative)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit import __version__
+from choicekit.data.names import text
 from choicekit.diagnostics.comparison import compare
 from choicekit.diagnostics.iia import iia_test
 from choicekit.diagnostics.ratios import odds_ratios, wtp
@@ -24,6 +25,9 @@ from choicekit.reporting import glance
 from choicekit.results import summary
 from choicekit.results.fit import Fit
 
+_WIDEST = 5
+"""The most columns of elasticities, with their intervals, that fit on a printed page."""
+
 
 @dataclass
 class Chapter:
@@ -35,6 +39,8 @@ class Chapter:
     """Each draws on the axes that it is given."""
     finding: str = ""
     """One sentence for the top of the report."""
+    appendix: list[Section] = field(default_factory=list)
+    """Tables too wide for a page, which only the workbook has."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ def _substitution(chapter: Chapter, request: Request) -> None:
         "compete more closely."
     )
     chapter.sections += test.sections()[1:]
-    chapter.finding = test.findings
+    chapter.finding = f"A plain logit assumes that all alternatives compete alike, which is called IIA. {test.findings}"
     nested = test.suggested_fit
     if request.nests is not None:
         data, base = fit.model.estimation_data("nests"), fit.model.design.alternatives[0]
@@ -105,14 +111,24 @@ def _elasticities(chapter: Chapter, request: Request) -> None:
         f"An elasticity of −2 means that a 1% rise in {request.price} costs 2% of that share. They come from the "
         "model under Estimates."
     )
-    chapter.sections += table.sections()[1:]
     chapter.figures.append(table.plot)
-    if table.estimate.ndim == 2:
-        own = pd.Series({label: table.estimate.loc[label, label] for label in table.estimate.columns}).sort_values()
-        chapter.finding = (
-            f"A 1% rise in its own {request.price} changes the share of {own.index[0]} by {own.iloc[0]:+.2f}%, "
-            f"and at the other extreme that of {own.index[-1]} by {own.iloc[-1]:+.2f}%."
-        )
+    if table.estimate.ndim == 1:
+        chapter.sections += table.sections()[1:]
+        return
+    labels = table.estimate.columns
+    own = table.to_frame().loc[[(label, label) for label in labels]].set_axis(labels)
+    if len(labels) <= _WIDEST:
+        chapter.sections += table.sections()[1:]
+    else:
+        own["rival most affected"] = [text(table.estimate[label].drop(label).abs().idxmax()) for label in labels]
+        note = Text("Each alternative's elasticity to its own value. The picture, and the workbook, have every pair.")
+        chapter.sections += [Table(own, table.kind), note]
+        chapter.appendix = table.sections()
+    extremes = own["estimate"].sort_values()
+    chapter.finding = (
+        f"A 1% rise in its own {request.price} changes the share of {extremes.index[0]} by {extremes.iloc[0]:+.2f}%, "
+        f"and at the other extreme that of {extremes.index[-1]} by {extremes.iloc[-1]:+.2f}%."
+    )
 
 
 def _willingness(chapter: Chapter, request: Request) -> None:

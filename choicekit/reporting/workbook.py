@@ -34,7 +34,7 @@ def to_workbook(title: str, chapters: list[Chapter]) -> bytes:
             sheet, row = book.add_worksheet(chapter.title), 0
             sheet.set_column(0, 0, 40)
             sheet.set_column(1, 100, 15)
-            for section in [Heading(chapter.title), *chapter.sections]:
+            for section in [Heading(chapter.title), *chapter.sections, *chapter.appendix]:
                 if isinstance(section, Table):
                     row = _write_table(sheet, row, section, styles)
                 else:
