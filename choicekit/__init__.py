@@ -26,8 +26,8 @@ _HOMES = {
     "importances": "diagnostics.ratios",
     "iia_test": "diagnostics.iia",
     "compare": "diagnostics.comparison",
-    "lr_test": "diagnostics.tests",
-    "wald_test": "diagnostics.tests",
+    "lr_test": "diagnostics.likelihood_ratio",
+    "wald_test": "diagnostics.wald",
     "validate": "diagnostics.validation",
     "Market": "market.market",
     "report": "reporting.report",
@@ -42,12 +42,12 @@ if TYPE_CHECKING:
     from choicekit.data.files import read as read
     from choicekit.diagnostics.comparison import compare as compare
     from choicekit.diagnostics.iia import iia_test as iia_test
+    from choicekit.diagnostics.likelihood_ratio import lr_test as lr_test
     from choicekit.diagnostics.ratios import importances as importances
     from choicekit.diagnostics.ratios import odds_ratios as odds_ratios
     from choicekit.diagnostics.ratios import wtp as wtp
-    from choicekit.diagnostics.tests import lr_test as lr_test
-    from choicekit.diagnostics.tests import wald_test as wald_test
     from choicekit.diagnostics.validation import validate as validate
+    from choicekit.diagnostics.wald import wald_test as wald_test
     from choicekit.errors import ChoiceKitError as ChoiceKitError
     from choicekit.errors import ChoiceKitWarning as ChoiceKitWarning
     from choicekit.loading import load as load

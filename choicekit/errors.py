@@ -5,6 +5,7 @@ import importlib
 import inspect
 import warnings
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -52,6 +53,11 @@ def check_count(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
         raise ChoiceKitError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
     return int(value)
+
+
+def check_share(name: str, value: Any, least: float = 0.0) -> None:
+    if not isinstance(value, Real) or not (least <= float(value) < 1 and value):
+        raise ChoiceKitError(f"{name} must be a number between {least:g} and 1, such as 0.05 or 0.2, not {value!r}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import choicekit as ck
+from choicekit.diagnostics.chi_squared import ChiSquaredTest
 from choicekit.diagnostics.iia import IIATest
-from choicekit.diagnostics.tests import ChiSquaredTest
 from choicekit.diagnostics.validation import Validation
 from choicekit.display.document import Displayable
 from choicekit.display.estimate import Estimate

@@ -156,6 +156,11 @@ class TestWide:
         with pytest.raises(ck.ChoiceKitError, match="case 5.*'bee'"):
             ck.MultinomialLogit("price", ck.ChoiceData.from_wide(table, choice="bought"))
 
+    def test_a_choice_written_as_a_numbered_option(self):
+        table = self.wide("{}{}", [1, 2, 3, 4]).assign(bought=lambda table: "choice" + table["bought"].astype(str))
+        fit = ck.MultinomialLogit("price + quality", ck.ChoiceData.from_wide(table, choice="bought")).fit()
+        assert fit.llf == pytest.approx(EXPECTED)
+
     def test_without_a_choice_column(self):
         assert ck.ChoiceData.from_wide(self.wide("{}.{}").drop(columns="bought")).alternatives == list("abcd")
         with pytest.raises(ck.ChoiceKitError, match="alternatives="):
@@ -219,6 +224,8 @@ class TestHistory:
         assert self.of_a(self.data(day=days).with_loyalty(order="day", dayfirst=True))[:2] == pytest.approx([0.4, 0.5])
         with pytest.raises(ck.ChoiceKitError, match="order="):
             self.data(case=list("vwxyz")).with_loyalty()
+        with pytest.raises(ck.ChoiceKitError, match="order="):
+            data_of(CLEAN.eval("shop = case % 3"), case=["shop", "case"], panel="person").with_loyalty()
         with pytest.raises(ck.ChoiceKitError, match="Cases 1 and 2"):
             self.data(day=[1, 1, 2, 1, 2]).with_loyalty(order="day")
         wide = pd.DataFrame({"p.a": [1, 2], "p.b": [2, 1], "y": ["a", "b"], "who": 1})

@@ -135,6 +135,34 @@ class TestLikelihoodRatio:
         assert np.isnan(test.pvalue)
         assert "wald_test" in test.note
 
+    def test_equal_names_do_not_make_models_nested(self):
+        def context(formula, **attributes):
+            return ck.ContextLogit(formula, data_of(FRAME), attributes=attributes).fit()
+
+        def nested(formula, shared):
+            nests = {"ab": ["a", "b"], "cd": ["c", "d"]}
+            return ck.NestedLogit(formula, data_of(FRAME), nests=nests, shared_lambda=shared).fit()
+
+        def held(formula, base):
+            return ck.MultinomialLogit(formula, data_of(FRAME), base=base).fit(fixed={"asc:c": 1})
+
+        unrelated = [
+            (logit(FRAME.eval("price = price ** 2"), "price"), logit(FRAME)),
+            (
+                context("price", price="lower", quality="higher"),
+                context("price + quality", price="lower", quality="lower"),
+            ),
+            (nested("price", shared=False), nested("price + poly(quality, 2)", shared=True)),
+            (held("price", "a"), held("price + quality", "b")),
+        ]
+        assert all(np.isnan(ck.lr_test(*pair).pvalue) for pair in unrelated)
+        related = [
+            (held("price", "a"), held("price + quality", "a")),
+            (logit(FRAME.iloc[::-1], "price"), nested("price + quality", shared=True)),
+            (nested("price", shared=True), nested("price", shared=False)),
+        ]
+        assert all(ck.lr_test(*pair).pvalue >= 0 for pair in related)
+
     def test_unrelated_models_or_data(self):
         assert np.isnan(ck.lr_test(logit(FRAME, "quality"), logit(FRAME, "poly(price, 2)")).pvalue)
         with pytest.raises(ck.ChoiceKitError, match="same observations"):
@@ -179,6 +207,10 @@ class TestRatios:
         np.testing.assert_allclose(
             ck.wtp(logit(FRAME, "scale(price) + quality"), "price").estimate, ck.wtp(logit(FRAME), "price").estimate
         )
+
+    def test_importances_ignore_where_a_chooser_variable_has_its_zero(self):
+        near, far = (ck.importances(logit(FRAME, f"price | I(income + {offset})")).estimate for offset in (0, 50))
+        np.testing.assert_allclose(near, far)
 
     def test_importances(self):
         fit = logit(FRAME.assign(size=np.resize(["s", "m", "l"], len(FRAME))), "price + size | 0")

@@ -187,3 +187,41 @@ class TestPricing:
 def test_refusals(question, words):
     with pytest.raises(ck.ChoiceKitError, match=words):
         question()
+
+
+def test_a_plain_frame_keeps_its_counts_and_gains_the_outside_option():
+    frame = FRAME.eval("units = choice * w ** 4")
+    fit = ck.MultinomialLogit("price", ck.ChoiceData(frame, "case", "alt", count="units")).fit()
+    np.testing.assert_allclose(ck.Market(fit, frame).shares().estimate, ck.Market(fit).shares().estimate)
+    inside = data_of(FRAME.query("alt != 'd'"))
+    fit = ck.MultinomialLogit("center(price)", inside.with_outside_option("none")).fit()
+    for data in (inside.frame, inside.with_outside_option("None").frame):
+        assert sorted(ck.Market(fit, data).shares().estimate) == pytest.approx(sorted(ck.Market(fit).shares().estimate))
+    assert not ck.Market(fit).best_price("a", cost=1).alerts
+    assert "no outside option" in ck.Market(fit).remove("none").best_price("a", cost=1).alerts[0]
+
+
+@pytest.mark.parametrize("formula", ["price + I(alt == 'b') | 0", "price:alt"])
+def test_a_launch_is_its_model_to_the_formula(formula):
+    twins = ck.Market(logit(FRAME, formula)).add("new", like="b").shares().estimate
+    assert twins["new"] == pytest.approx(twins["b"])
+
+
+def test_what_is_an_attribute_does_not_change_with_the_scenario():
+    market = ck.Market(logit(FRAME, "I(price / (income + 9)) + display:alt")).set("display", 0)
+    assert market.marginal_effects("display").estimate.shape == (4, 4)
+    assert market.marginal_effects("income").estimate.shape == (4,)
+
+
+def test_surplus_is_withheld_where_it_would_depend_on_the_base():
+    market = ck.Market(logit(FRAME, "price | income"))
+    assert market.scale("income", 2).versus(market).surplus is None
+    assert market.calibrate({"a": 0.5}).versus(market).surplus is None
+    assert market.remove("a").versus(market).surplus.estimate.iloc[0] < 0
+
+
+def test_chained_launches_and_observed_prices():
+    launched = MARKET.add("new", like="a")
+    assert "taken from new." in str(launched.add("newer", like="new").versus(launched).cannibalisation)
+    assert MARKET.versus(MARKET.remove("a")).cannibalisation is None
+    assert launched.scale("price", 2).best_price("new", cost=5).estimate["new"] <= FRAME["price"].max()

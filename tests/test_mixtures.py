@@ -165,6 +165,17 @@ def test_wtp_distribution_matches_a_lognormal_by_hand():
     )
 
 
+def test_wtp_distribution_includes_the_spread_of_shifting_variables():
+    frame = logit_frame(3000, tasks=2)
+    model = mixed(frame, random={"quality": "normal"}, shift={"quality": "income"})
+    quantiles = model.with_params({"price": -1, "quality": 1, "sd:quality": 0, "quality:income": 2}).wtp_distribution(
+        "price"
+    )
+    np.testing.assert_allclose(
+        quantiles.estimate.loc["quality"], 1 + 2 * frame["income"].quantile([0.05, 0.25, 0.5, 0.75, 0.95]), atol=0.2
+    )
+
+
 class DeviceArray(np.ndarray):
     """Like a CuPy array, it refuses to be combined with an array that is on the host."""
 

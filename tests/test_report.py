@@ -65,3 +65,11 @@ def test_every_model_gets_a_report_even_once_loaded(any_fit, tmp_path):
 def test_refusals(name, price, words, tmp_path):
     with pytest.raises(ck.ChoiceKitError, match=words):
         ck.report(FIT, tmp_path / name, price=price)
+
+
+def test_models_that_a_report_adds_keep_the_fixed_parameters(tmp_path):
+    data = FIT.model.estimation_data("test")
+    fit = ck.NestedLogit("price + quality", data, nests={"n": ["=1+1", "농심"]}).fit(fixed={"quality": 0})
+    shown = ck.report(fit, tmp_path / "report.html", nests={"m": [SCRIPT, "d"]}).sections()
+    table = next(each.frame for each in shown if "this model" in getattr(each, "frame", []))
+    assert table.loc["quality"].tolist() == [0, 0, 0]

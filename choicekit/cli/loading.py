@@ -112,7 +112,7 @@ def data_for(fit: Fit, options: Options) -> Any:
         return plain_table(options, variables, [])
     ids, outside = [*roles["case"], roles["alt"]], model.design.variables.outside
     table = plain_table(options, variables, ids)
-    known = {role: roles[role] for role in ROLES[1:] if roles[role] is not None and matches(roles[role], table.columns)}
+    known = model.roles_in(table, ROLES[1:])
     is_long = "alt" in known | options
     if is_long or all(matches(name, table.columns) for name in roles["case"]):
         known["case"] = roles["case"]

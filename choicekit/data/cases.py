@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -123,6 +123,10 @@ class Cases(ABC):
         return self._cached("coded", name, encode)
 
     def _cached(self, kind: str, name: Any, read: Any) -> Any:
+        if not isinstance(name, Hashable):
+            raise ChoiceKitError(
+                f"One column is needed here, not {name}. Combine them into one first, with data.assign."
+            )
         if (kind, name) not in self._read:
             self._read[kind, name] = read(self.column(name))
         return self._read[kind, name]

@@ -293,7 +293,7 @@ class ChoiceData(Cases):
 
     def rows_of(self, alternative: Any) -> Array:
         """A mask of one alternative's rows; all false if the data lack it."""
-        code = positions([alternative], self.alternatives)[0]
+        code = positions([alternative], self.alternatives, loose=self.label_case != "keep")[0]
         return (self.sets.alts.codes == code) & (code >= 0)
 
     def offered_rows(self, outside: Any = None) -> Array | None:

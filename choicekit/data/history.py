@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 
 def ids_give_order(data: Cases) -> bool:
-    """Case codes follow the sorted ids, so they give the order if the ids are numbers or dates."""
+    """Case codes follow the sorted ids, so they give the order if one number or date makes the id."""
     ids = [data.column(name) for name in data.case if name != data.panel]
-    return bool(ids) and not data.case_ids_are_positions and all(column.dtype.kind in "iufM" for column in ids)
+    return len(ids) == 1 and not data.case_ids_are_positions and ids[0].dtype.kind in "iufM"
 
 
 def time_ranks(data: Cases, order: str | None, dayfirst: bool | None = None) -> Array:
@@ -27,8 +27,8 @@ def time_ranks(data: Cases, order: str | None, dayfirst: bool | None = None) -> 
     if order is None:
         if not ids_give_order(data):
             raise ChoiceKitError(
-                "Nothing says in which order the cases happened: the data have no numeric case ids, and row position "
-                "is never used. Name a column of numbers or dates with order= (--order on the command line)."
+                "Nothing says in which order the cases happened: the data have no single numeric case id, and row "
+                "position is never used. Name a column of numbers or dates with order= (--order on the command line)."
             )
         return np.arange(data.nobs)
     column = data.column(order)

@@ -43,6 +43,16 @@ def lengthen(
     headers = [column for column in columns if column not in whole]
     chosen = [] if named is None else [label for label, seen in table[named].value_counts().items() if seen]
     labels, families = _find_families(headers, chosen if alternatives is None else alternatives, alternatives is None)
+    # A choice written as "choice2" or "Option 2" goes with the columns price2, time2 and so on.
+    numbered = [re.fullmatch(r"(\D+)(\d+)", text(label)) for label in chosen]
+    if (
+        not set(map(_key, chosen)) & set(labels)
+        and all(numbered)
+        and len({fold(each[1]) for each in numbered if each}) == 1
+    ):
+        numbers = {label: int(each[2]) for label, each in zip(chosen, numbered, strict=True) if each}
+        table[named] = table[named].astype(object).map(numbers)
+        return lengthen(table, choice, case, available, count, alternatives, keep)
     if len(labels) < 2 or not families:
         raise ChoiceKitError(
             f"Found no columns such as price.A, price_A, A_price or price1 for the alternatives "

@@ -34,7 +34,7 @@ class Block:
     """(slot, case), added to utility: `ABSENT` in empty slots"""
     outcome: Any
     """(slot, case): each slot's share of what was chosen; None in data without choices"""
-    weight: Array
+    mass: Array
     """(case,): the sampling weight times the units sold; 0 in padding"""
     cases: Array
     """(case,): positions among the data's cases; padding repeats a real one"""

@@ -106,7 +106,7 @@ class BlockBuilder:
             at.alts,
             offset=None if at.present is None else np.where(at.present, 0, ABSENT),
             outcome=at.outcome,
-            weight=self.mass[cut.cases] if cut.real is None else self.mass[cut.cases] * cut.real,
+            mass=self.mass[cut.cases] if cut.real is None else self.mass[cut.cases] * cut.real,
             cases=cut.cases,
             rows=at.rows,
             tasks=cut.tasks,

@@ -171,6 +171,20 @@ class Design:
         expressions = self.variables.expressions
         return [term for term in terms if any(matches(column, expressions[code].columns) for code in term.factors)]
 
+    def main_effects(self, column: Any, terms: list[Term]) -> list[Term]:
+        """The terms that depend on a column and on no other."""
+        expressions = self.variables.expressions
+        read = self.reading(column, terms)
+        return [
+            term for term in read if len({name for code in term.factors for name in expressions[code].columns}) == 1
+        ]
+
+    @property
+    def set_columns(self) -> list[str]:
+        """The columns that context terms or cross effects read."""
+        codes = self.set_terms.expressions if self.set_terms else []
+        return [name for code in codes for name in self.variables.expressions[code].columns]
+
     def price_weight(self, column: Any) -> int | None:
         """The position of a column's weight, if it enters utility once, as itself, with one weight for all."""
         column = self.variables.name_of(column)

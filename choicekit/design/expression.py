@@ -14,9 +14,9 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.labels import Coded, encode
-from choicekit.data.names import text
+from choicekit.data.names import positions
 from choicekit.design.formula import hide_quoted, label, show_quoted
-from choicekit.design.transforms import TRANSFORMS, State
+from choicekit.design.transforms import TRANSFORMS, Learnt
 from choicekit.errors import ChoiceKitError
 
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {
@@ -41,7 +41,7 @@ class Expression:
     """
 
     def __init__(self, code: str) -> None:
-        self.code, self.label = code, label(code)
+        self.label = label(code)
         source, self._hidden = hide_quoted(code, keep_strings=True)
         self.columns: list[str] = []
         self.compared: list[str] = []
@@ -148,7 +148,7 @@ class Expression:
         """The name under which a call's state is kept."""
         return show_quoted(ast.unparse(call), self._hidden)
 
-    def learn(self, data: Cases, outside: Any, states: dict[str, State]) -> Iterator[tuple[str, State]]:
+    def learn(self, data: Cases, outside: Any, states: dict[str, Learnt]) -> Iterator[tuple[str, Learnt]]:
         """The state of each call in turn. The caller adds it to `states` before the next is learnt."""
         for call in self.learners:
 
@@ -168,7 +168,7 @@ class Expression:
             except ChoiceKitError as error:
                 raise self._refusal(str(error).rstrip(".")) from error
 
-    def finite(self, data: Cases, states: dict[str, State], rows: Array | None, node: ast.expr | None = None) -> Array:
+    def finite(self, data: Cases, states: dict[str, Learnt], rows: Array | None, node: ast.expr | None = None) -> Array:
         """The values by row, with a leading axis if there are several columns; finite in the given rows."""
         with np.errstate(all="ignore"):
             values = self._evaluate(node or self.tree, data, states)
@@ -181,18 +181,19 @@ class Expression:
             data.refuse_rows(refused, f"'{self.label}' is infinite or undefined", remedy)
         return np.where(bad, 0.0, values)
 
-    def coded(self, data: Cases, states: dict[str, State], rows: Array | None) -> Coded:
+    def coded(self, data: Cases, states: dict[str, Learnt], rows: Array | None) -> Coded:
         if self.bare_column is not None:
             return data.coded(self.bare_column)
         return encode(pd.Series(self.finite(data, states, rows)))
 
-    def _evaluate(self, node: ast.expr, data: Cases, states: dict[str, State]) -> Array:
+    def _evaluate(self, node: ast.expr, data: Cases, states: dict[str, Learnt]) -> Array:
         if (name := self._name(node)) is not None:
             return data.numbers(name)
         if comparison := self._text_comparison(node):
             name, wanted, equal = comparison
             codes, labels = data.coded(name)
-            return np.array([*(text(found) == wanted for found in labels), False])[codes] == equal
+            same = positions(labels.tolist(), [wanted], loose=data.label_case != "keep")
+            return (np.array([*same, -1]) == 0)[codes] == equal
         if isinstance(node, ast.Constant):
             return np.asarray(node.value, float)
         if isinstance(node, ast.Call) and node in self.learners:

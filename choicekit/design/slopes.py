@@ -11,6 +11,8 @@ from choicekit.data.cases import Cases
 from choicekit.data.names import find, matches
 from choicekit.data.observations import Observations
 from choicekit.design.design import Design
+from choicekit.design.set_terms import CrossTerms
+from choicekit.design.terms import Term
 from choicekit.errors import ChoiceKitError, listing
 
 
@@ -19,9 +21,9 @@ def utility_slopes(design: Design, column: str, at: Any, alt: str | None) -> tup
     variables, alt_name = design.variables, alt or "outcome"
     given = {} if at is None else dict(at) if isinstance(at, Mapping) else {column: at}
     terms = design.reading(column, [term for part in design.term_lists for term in part])
-    if not terms or (
-        design.set_terms and design.set_terms.names(["any"])[1] and column in str(design.set_terms.expressions)
-    ):
+    for name in given:
+        find(name, [*variables.columns(), alt_name], "variable in the model called")
+    if not terms or (isinstance(design.set_terms, CrossTerms) and column in design.set_columns):
         raise ChoiceKitError(
             f"'{column}' has no weight of its own in this model. Use Market(fit).elasticities instead."
         )
@@ -46,10 +48,15 @@ def utility_slopes(design: Design, column: str, at: Any, alt: str | None) -> tup
         )
     point = {name: given[find(name, list(given))] for name in needed}
     level = point.get(column, 0.0)
+    if not isinstance(level, int | float | np.number):
+        raise ChoiceKitError(f"at= takes one number for '{column}', not {level!r}.")
     step = 1e-5 * (abs(level) or 1) if column in needed else 1.0
     table = Observations(pd.DataFrame(point | {column: [level - step, level + step]}), None, alternatives=[])
     frozen = type(variables)(variables.expressions, variables.levels, variables.states)
-    values = {code: frozen.evaluate(code, table) for code in expressions}
+    try:
+        values = {code: frozen.evaluate(code, table) for code in expressions}
+    except ChoiceKitError as error:
+        raise ChoiceKitError(f"The formula has no slope at {point}. Give at= values like those in the data.") from error
     by_name = {
         name: (float(high) - float(low)) / (2 * step)
         for term in terms
@@ -63,22 +70,27 @@ def utility_slopes(design: Design, column: str, at: Any, alt: str | None) -> tup
 
 
 def attribute_values(design: Design, data: Cases) -> dict[str, tuple[list[int], Array]]:
-    """For each attribute with main effects, the positions of its weights and their variables at each of its values."""
+    """For each attribute with main effects, the positions of its weights and their variables at each of its values.
+
+    The alternatives themselves count as an attribute, at the mean values of the chooser variables.
+    """
     variables, offered, attributes = design.variables, data.offered_rows(design.variables.outside), {}
     offered = np.arange(len(data.table)) if offered is None else np.flatnonzero(offered)
+
+    def columns(terms: list[Term], rows: Array) -> Array:
+        values = {code: variables.evaluate(code, data) for term in terms for code in term.factors}
+        return np.vstack([np.empty((0, len(rows))), *(term.take(values, rows, variables) for term in terms)])
+
     for column in variables.columns():
-        terms = [
-            term
-            for term in design.generic
-            if {name for code in term.factors for name in variables.expressions[code].columns} == {column}
-        ]
-        if terms:
+        if terms := design.main_effects(column, design.generic):
             rows = offered[np.unique(data.coded(column).codes[offered], return_index=True)[1]]
-            values = {code: variables.evaluate(code, data) for term in terms for code in term.factors}
             places = [design.column_names[0].index(name) for term in terms for name in term.names(variables)]
-            attributes[column] = places, np.vstack([term.take(values, rows, variables) for term in terms]).T
+            attributes[column] = places, columns(terms, rows).T
     if attributes and design.constants:
-        places = list(range(len(design.weights))[design.constant_positions])
+        one_each = offered[np.unique(data.case_of_row[offered], return_index=True)[1]]
+        mass = data.case_mass()[data.case_of_row[one_each]]
+        means = np.append(1, columns(design.chooser, one_each) @ mass / mass.sum())
         inside = [label != variables.outside for label in design.alternatives]
-        attributes[str(data.alt)] = places, np.eye(len(places) + 1)[inside, 1:]
+        levels = np.kron(means, np.eye(len(inside))[inside, 1:])
+        attributes[str(data.alt)] = [design.shape[0] + at for at in range(levels.shape[1])], levels
     return attributes

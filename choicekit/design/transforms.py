@@ -15,12 +15,12 @@ from choicekit.errors import ChoiceKitError, check_count
 
 Collect = Callable[[Callable[[Array], Any]], list[Any]]
 """Applies a function to the argument's values in each part of the data."""
-State = dict[str, Any]
+Learnt = dict[str, Any]
 
 
 class Transform(NamedTuple):
-    learn: Callable[..., State]
-    apply: Callable[[Array, State], Array]
+    learn: Callable[..., Learnt]
+    apply: Callable[[Array, Learnt], Array]
 
 
 def _mean(collect: Collect, function: Callable[[Array], Array]) -> float:
@@ -28,11 +28,11 @@ def _mean(collect: Collect, function: Callable[[Array], Array]) -> float:
     return float(total / size)
 
 
-def _learn_center(collect: Collect) -> State:
+def _learn_center(collect: Collect) -> Learnt:
     return {"mean": _mean(collect, np.asarray), "sd": 1.0}
 
 
-def _learn_scale(collect: Collect) -> State:
+def _learn_scale(collect: Collect) -> Learnt:
     mean = _mean(collect, np.asarray)
     squares, size = np.sum(collect(lambda x: (np.square(x - mean).sum(), len(x))), axis=0)
     if not squares > 0:
@@ -40,11 +40,11 @@ def _learn_scale(collect: Collect) -> State:
     return {"mean": mean, "sd": float(np.sqrt(squares / (size - 1)))}
 
 
-def _standardise(x: Array, state: State) -> Array:
+def _standardise(x: Array, state: Learnt) -> Array:
     return (x - state["mean"]) / state["sd"]
 
 
-def _polynomials(x: Array, state: State) -> list[Array]:
+def _polynomials(x: Array, state: Learnt) -> list[Array]:
     """Monic orthogonal polynomials of degree 0 upwards, by their three-term recurrence."""
     columns, norms = [np.ones_like(x)], state["norms"]
     for degree, shift in enumerate(state["shifts"]):
@@ -52,31 +52,31 @@ def _polynomials(x: Array, state: State) -> list[Array]:
     return columns
 
 
-def _moments(x: Array, state: State) -> tuple[float, float]:
+def _moments(x: Array, state: Learnt) -> tuple[float, float]:
     square = _polynomials(x, state)[-1] ** 2
     return square.sum(), x @ square
 
 
-def _learn_poly(collect: Collect, degree: int = 1, raw: bool = False) -> State:
+def _learn_poly(collect: Collect, degree: int = 1, raw: bool = False) -> Learnt:
     check_count("its degree", degree, 1, 20)
     if raw:
         return {"powers": degree}
     if len(np.unique(np.concatenate(collect(lambda x: pd.unique(x)[: degree + 1])))) <= degree:
         raise ChoiceKitError("its degree must be below the number of distinct values")
-    state: State = {"shifts": [], "norms": []}
+    state: Learnt = {"shifts": [], "norms": []}
     for _ in range(degree + 1):
         norm, moment = np.sum(collect(partial(_moments, state=state)), axis=0)
         state = {"shifts": [*state["shifts"], float(moment / norm)], "norms": [*state["norms"], float(norm)]}
     return state | {"shifts": state["shifts"][:-1]}
 
 
-def _poly(x: Array, state: State) -> Array:
+def _poly(x: Array, state: Learnt) -> Array:
     if "powers" in state:
         return x ** np.arange(1, state["powers"] + 1)[:, None]
     return np.array(_polynomials(x, state)[1:]) / np.sqrt(state["norms"][1:])[:, None]
 
 
-def _learn_bs(collect: Collect, df: int | None = None, knots: list[float] | None = None, degree: int = 3) -> State:
+def _learn_bs(collect: Collect, df: int | None = None, knots: list[float] | None = None, degree: int = 3) -> Learnt:
     check_count("its degree", degree, 1, 5)
     counts = pd.concat(collect(lambda x: pd.Series(x).value_counts())).groupby(level=0).sum()
     values, ends = counts.index.to_numpy(), counts.to_numpy().cumsum()
@@ -91,7 +91,7 @@ def _learn_bs(collect: Collect, df: int | None = None, knots: list[float] | None
     return {"knots": [float(knot) for knot in knots], "degree": degree}
 
 
-def _bs(x: Array, state: State) -> Array:
+def _bs(x: Array, state: Learnt) -> Array:
     """A B-spline basis less its first column. Beyond the range of the data, the end pieces continue, as in R."""
     from scipy.interpolate import BSpline
 

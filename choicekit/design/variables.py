@@ -11,10 +11,10 @@ from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import LABEL_CASE_REMEDY
 from choicekit.data.labels import check_spelling, is_text, used_only
-from choicekit.data.names import find, positions, text
+from choicekit.data.names import find, matches, positions, text
 from choicekit.data.numbers import read_numbers
 from choicekit.design.expression import Expression
-from choicekit.design.transforms import State
+from choicekit.design.transforms import Learnt
 from choicekit.errors import ChoiceKitError, listing, warn
 
 MAX_LEVELS = 1000
@@ -26,7 +26,7 @@ class Variables:
 
     expressions: dict[str, Expression]
     levels: dict[str, list[str]]
-    states: dict[str, State]
+    states: dict[str, Learnt]
     outside: Any = None
     aliases: dict[str, str] = field(default_factory=dict)
 
@@ -47,14 +47,14 @@ class Variables:
 
     def learn(self, data: Cases) -> Self:
         """Freeze levels and scales on these data."""
-        states: dict[str, State] = {}
+        states: dict[str, Learnt] = {}
         for expression in self.expressions.values():
             for key, state in expression.learn(data, self.outside, states):
                 states[key] = state
         levels = {code: self._learn_levels(self.expressions[code], data, states) for code in self.levels}
         return type(self)(self.expressions, levels, states, self.outside)
 
-    def _learn_levels(self, expression: Expression, data: Cases, states: dict[str, State]) -> list[str]:
+    def _learn_levels(self, expression: Expression, data: Cases, states: dict[str, Learnt]) -> list[str]:
         def found_in(part: Cases) -> pd.Index:
             rows = part.offered_rows(self.outside)
             return used_only(expression.coded(part, states, rows), rows).labels
@@ -114,13 +114,16 @@ class Variables:
     def evaluate(self, code: str, data: Cases) -> Array:
         """A variable by row: numbers, or for a category the position of its level."""
         expression, rows = self.expressions[code], data.offered_rows(self.outside)
+        if self.aliases and matches(data.alt, expression.columns):
+            # A launched product is, to the formula, the one that it is like.
+            codes, labels = data.coded(data.alt)
+            data = data.with_values(
+                {data.alt: np.array([self.aliases.get(text(each), each) for each in labels], object)[codes]}
+            )
         if code not in self.levels:
             return expression.finite(data, self.states, rows)
         codes, labels = expression.coded(data, self.states, rows)
-        names = [
-            self.aliases.get(text(level), level) if expression.bare_column == data.alt else level for level in labels
-        ]
-        known = np.array([*positions(names, self.levels[code], loose=data.label_case != "keep"), -1])[codes]
+        known = np.array([*positions(labels.tolist(), self.levels[code], loose=data.label_case != "keep"), -1])[codes]
         if (unseen := known < 0 if rows is None else (known < 0) & rows).any():
             data.refuse_rows(
                 unseen,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from choicekit.diagnostics.tests import no_likelihood_verdict, same_data
+from choicekit.diagnostics.likelihood_ratio import no_likelihood_verdict, same_data
 from choicekit.display.document import Document, Heading, Section, Table, Text
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, listing
@@ -29,6 +29,8 @@ def compare(fits: Mapping[str, Fit]) -> Document:
         raise ChoiceKitError(
             "compare takes fits by name, such as {'logit': logit, 'nested': nested}. Call .fit() on each model."
         )
+    for name, fit in fits.items():
+        fit.estimated(f"Comparing '{name}'")
     names = list(dict.fromkeys(name for fit in fits.values() for name in fit.model.names))
     of_choices = any(fit.model.explains == "choices" for fit in fits.values())
     apart = [name for name, fit in fits.items() if of_choices and fit.model.explains != "choices"]

@@ -21,9 +21,7 @@ def _without(block: Block, dropped: Array) -> Block:
     gone = dropped[block.alts]
     outcome = block.outcome * ~gone
     kept = outcome.sum(axis=0)
-    return replace(
-        block.shifted(ABSENT * gone), outcome=outcome / np.where(kept > 0, kept, 1), weight=block.weight * kept
-    )
+    return replace(block.shifted(ABSENT * gone), outcome=outcome / np.where(kept > 0, kept, 1), mass=block.mass * kept)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from choicekit.diagnostics.hausman import hausman
 from choicekit.diagnostics.nest_search import best_tree, candidate_trees
 from choicekit.display.document import Displayable, Heading, Section, Table, Text
 from choicekit.display.numbers import cell
-from choicekit.errors import ChoiceKitError, check_count, listing
+from choicekit.errors import ChoiceKitError, check_count, check_share, listing
 from choicekit.estimation.baselines import chosen_totals
 from choicekit.kernels.logit import Logit
 from choicekit.models.logit import MultinomialLogit
@@ -91,8 +91,7 @@ class IIATest(Displayable):
                 "iia_test examines a plain logit fitted by maximum likelihood, without a penalty. "
                 "Fit MultinomialLogit with the same formula, and test that."
             )
-        if not 0.001 <= alpha < 1:
-            raise ChoiceKitError(f"alpha must be at least 0.001 and below 1, not {alpha}.")
+        check_share("alpha", alpha, least=0.001)
         if nests is not None and not isinstance(nests, Mapping):
             raise ChoiceKitError(
                 "nests is a dict from each nest's name to its members. To drop alternatives, use drop=."
@@ -119,7 +118,7 @@ class IIATest(Displayable):
         self._units = int(groups.max()) + 1
         z, p = np.full((2, len(tests)), np.nan)
         if self._has_three and self._units >= score_tests.FEWEST_GROUPS:
-            hypotheses = score_tests.Hypotheses(self._paired, list(proposed.values()), np.arange(len(variables)))
+            hypotheses = score_tests.Hypotheses(self._paired, list(proposed.values()), len(variables))
             seed = check_count("seed", seed, 0, 2**32)
             z, p = score_tests.score_tests(model.kernel, blocks, fit.theta, estimation.bread, hypotheses, groups, seed)
         self._z = z
@@ -256,8 +255,8 @@ class IIATest(Displayable):
         )
         if roles["panel"] is not None:
             advice.append(
-                "On a panel, loyalty or differing tastes can look like a nest, so first try data.with_loyalty(), "
-                "MixedLogit or LatentClassLogit."
+                "On a panel, loyalty or differing tastes can look like a nest, so first try a loyalty variable "
+                "(with_loyalty), MixedLogit or LatentClassLogit."
             )
         return advice
 

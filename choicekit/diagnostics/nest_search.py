@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from choicekit.arrays import Array
 from choicekit.data.names import text
 from choicekit.errors import ChoiceKitError, ChoiceKitWarning
-from choicekit.models.nested import NestedLogit
+from choicekit.models.nested import with_nests
 from choicekit.results.fit import Fit
 
 Groups = frozenset[frozenset[int]]
@@ -37,21 +37,16 @@ def candidate_trees(closeness: Array, codes: Array) -> list[Groups]:
 
 def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | None, alpha: float) -> Fit | None:
     """Among the trees whose every λ is below 1 by a robust Wald test, the fit with the lowest BIC."""
-    model, (estimation, covariance) = fit.model, fit.estimated("iia_test")
+    model, covariance = fit.model, fit.estimated("iia_test")[1]
     data, labels = model.estimation_data("suggested_nests"), model.design.alternatives
     groups = covariance.groups or model.sample.roles["panel"]
-    options = {
-        "cov": "cluster" if groups else "robust",
-        "groups": groups,
-        "fixed": fit.params[estimation.fixed],
-        "maxiter": 40,
-    }
+    errors = {"cov": "cluster" if groups else "robust", "groups": groups}
 
     def fitted(nests: Mapping[str, Any]) -> Fit | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ChoiceKitWarning)
             try:
-                return NestedLogit(model.formula, data, nests=nests, base=labels[0]).fit(**options, start=fit.params)  # type: ignore[arg-type]
+                return with_nests(fit, nests, **errors, start=fit.params, maxiter=40)
             except ChoiceKitError:
                 return None  # This tree cannot be estimated, which only rules it out.
 

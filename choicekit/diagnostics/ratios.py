@@ -66,6 +66,12 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
     if not len(changes):
         lower = upper = np.full(gain.shape, np.nan)
     notes = [weights.note] if weights.note else []
+    if model.design.set_terms:
+        notes.append("The terms that depend on the choice set are held as they are.")
+    if any(len(term.factors) > 1 for terms in model.design.term_lists for term in terms):
+        notes.append(
+            "Each row values one weight, so a variable's interactions add to its row: these are not total effects."
+        )
     if model.design.constants and model.design.shape[1]:
         notes.append(f"A constant's value is the premium over {model.design.alternatives[0]}.")
     for faulty, words in (
@@ -98,6 +104,11 @@ def importances(fit: Fit) -> Estimate:
     """
     model, weights = checked(fit, "importances").model, fit.model.weights()
     attributes = attribute_values(model.design, model.estimation_data("importances").local("importances"))
+    if model.design.specific or model.design.set_terms:
+        raise ChoiceKitError(
+            "Importances need each attribute to have the same weights in every alternative and choice set. Fit the "
+            "attributes in the formula's first part."
+        )
     if not attributes:
         raise ChoiceKitError("Importances need attributes: main effects in the first part of the formula.")
 

@@ -28,8 +28,8 @@ class Hypotheses(NamedTuple):
     """The codes of the alternatives whose pairs are tested."""
     nests: list[Array]
     """Masks over alternative codes."""
-    tastes: Array
-    """Positions among a block's generic and per-alternative variables."""
+    tastes: int
+    """How many of a block's generic and per-alternative variables are tested."""
 
 
 class Scores(NamedTuple):
@@ -45,7 +45,7 @@ def _variables(block: Block, shares: Array, hypotheses: Hypotheses) -> list[Arra
     for nest in hypotheses.nests:
         inside = shares * nest[block.alts] + 1e-300
         variables.append(np.log(inside / inside.sum(axis=0)) * nest[block.alts] * block.present)
-    for values in np.concatenate([block.generic, block.specific])[hypotheses.tastes]:
+    for values in np.concatenate([block.generic, block.specific])[: hypotheses.tastes]:
         variables.append(np.square(values - (values * shares).sum(axis=0)) / 2)
     return variables
 
@@ -72,12 +72,11 @@ def _overlap(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) 
     shares = kernel.probabilities(theta, block)
     means, (places, own, z) = kernel.utility.case_sums(shares, block), _pairs(block, shares, hypotheses.paired)
     by_pair = [
-        (z[at] * (own[at] * block.weight))
-        @ (kernel.utility.case_sums(places[at] * block.present * 1.0, block) - means).T
+        (z[at] * (own[at] * block.mass)) @ (kernel.utility.case_sums(places[at] * block.present * 1.0, block) - means).T
         for at in range(len(own))
     ]
     others = [
-        kernel.utility.total(shares * block.weight * (values - (values * shares).sum(axis=0)), block)
+        kernel.utility.total(shares * block.mass * (values - (values * shares).sum(axis=0)), block)
         for values in _variables(block, shares, hypotheses)
     ]
     return np.vstack([_both_ways(np.array(by_pair)), *others])
@@ -86,7 +85,7 @@ def _overlap(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) 
 def _scores(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -> Array:
     """Each case's score for every test and then for every weight."""
     shares = kernel.probabilities(theta, block)
-    residuals, (places, _, z) = (block.outcome - shares) * block.weight, _pairs(block, shares, hypotheses.paired)
+    residuals, (places, _, z) = (block.outcome - shares) * block.mass, _pairs(block, shares, hypotheses.paired)
     others = [(values * residuals).sum(axis=0) for values in _variables(block, shares, hypotheses)]
     return np.vstack(
         [_both_ways(z * _at(places, residuals)[:, None]), *others, kernel.utility.case_sums(residuals, block)]

@@ -1,5 +1,6 @@
 """Scores on cases that the model was not fitted to."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from choicekit.data.choice_data import ChoiceData
 from choicekit.data.observations import Observations
 from choicekit.display.document import Displayable, Heading, Section, Table, Text
 from choicekit.display.estimate import LOWER, UPPER, Z
-from choicekit.errors import ChoiceKitError, check_count, check_option
+from choicekit.errors import ChoiceKitError, check_count, check_option, check_share, unknown
 from choicekit.models.base import Model
 from choicekit.results.fit import Fit
 from choicekit.results.mixture import MixtureFit
@@ -107,19 +108,22 @@ def validate(
     Validation
     """
     check_option("by", by, ["member", "time"])
-    if holdout is not None and not 0 < holdout < 1:
-        raise ChoiceKitError(f"holdout is a share between 0 and 1, not {holdout}.")
+    if holdout is not None:
+        check_share("holdout", holdout)
     if isinstance(model, Fit):
-        estimation = model.estimated("validate")[0]
-        fit_options = (
-            {"fixed": model.params[estimation.fixed]}
-            | ({"penalty": estimation.penalty} if estimation.penalty else {})
-            | fit_options
-        )
+        penalty = model.estimated("validate")[0].penalty
+        fit_options = {"fixed": model.held} | ({"penalty": penalty} if penalty else {}) | fit_options
         model = model.model  # type: ignore[assignment]
     if not isinstance(model, Model):
         raise ChoiceKitError(f"validate takes a model or a fit, not {type(model).__name__}.")
+    if strays := set(fit_options) - set(inspect.signature(model.fit).parameters):
+        raise unknown(
+            "option of validate or fit called",
+            min(strays),
+            ["by", "folds", "holdout", "order", "seed", *inspect.signature(model.fit).parameters],
+        )
     data = model.estimation_data("validate").local("validate")
+    order = order and data.column_name(order)
     data.require_choices()
     tests, method = (
         _split_by_time(data, holdout or 0.2, order) if by == "time" else _split_by_member(data, folds, holdout, seed)

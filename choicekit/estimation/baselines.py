@@ -12,7 +12,7 @@ from choicekit.kernels.base import Kernel, softmax
 
 def by_alternative(values: Array, block: Block, size: int) -> Array:
     """The weighted sum of (slot, case) values for each alternative code."""
-    weighted = (values @ block.weight)[:, None] if block.alts.shape[1] == 1 else values * block.weight
+    weighted = (values @ block.mass)[:, None] if block.alts.shape[1] == 1 else values * block.mass
     return np.bincount(block.alts.ravel(), weighted.ravel(), size)
 
 
@@ -24,13 +24,13 @@ def chosen_totals(blocks: Blocks[Block], size: int) -> tuple[Array, Array]:
 
 
 def equal_shares(blocks: Blocks[Block]) -> float:
-    return -blocks.sum(lambda block: float(block.weight @ np.log(block.present.sum(axis=0))))
+    return -blocks.sum(lambda block: float(block.mass @ np.log(block.present.sum(axis=0))))
 
 
 def _constants_terms(block: Block, constants: Array) -> tuple[float, Array]:
     logs = np.broadcast_to(constants[block.alts], block.rows.shape) + (0 if block.offset is None else block.offset)
     shares = softmax(logs)[0]
-    return float((block.outcome * logs).sum(axis=0) @ block.weight), by_alternative(shares, block, len(constants))
+    return float((block.outcome * logs).sum(axis=0) @ block.mass), by_alternative(shares, block, len(constants))
 
 
 def constants_only(blocks: Blocks[Block], size: int) -> float:
@@ -59,7 +59,7 @@ def constants_only(blocks: Blocks[Block], size: int) -> float:
 
 def hits(block: Block, kernel: Kernel, theta: Array) -> tuple[float, float]:
     """The weight of the choices that went to the likeliest alternative, with ties shared; and of all choices."""
-    return float(hit_shares(kernel.probabilities(theta, block), block) @ block.weight), float(block.weight.sum())
+    return float(hit_shares(kernel.probabilities(theta, block), block) @ block.mass), float(block.mass.sum())
 
 
 def hit_shares(shares: Array, block: Block) -> Array:

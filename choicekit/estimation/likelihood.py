@@ -40,7 +40,7 @@ class Likelihood:
     def maximise_after(self, sample: "Likelihood", guess: Optimum, search: Search) -> Optimum:
         """Climb from a sample's maximum. Its information, scaled up, makes all but the last pass a cheap one."""
         mass, sample_mass = (
-            sum(each.prepared.collect(lambda item: _pair(item)[0].weight.sum())) for each in (self, sample)
+            sum(each.prepared.collect(lambda item: _pair(item)[0].mass.sum())) for each in (self, sample)
         )
         terms = self(guess.theta, 1)._replace(information=guess.information * (mass / sample_mass))
         # A sample that had a maximum shows that every direction has plenty of data, so the last step may be longer.

@@ -39,7 +39,7 @@ def _surely_finite(optimum: Optimum, equal: Terms, blocks: Blocks[Block], search
     """
     if optimum.failure:
         return False
-    reach = max(blocks.collect(lambda block: len(block.rows) / block.weight[block.weight > 0].min(initial=np.inf)))
+    reach = max(blocks.collect(lambda block: len(block.rows) / block.mass[block.mass > 0].min(initial=np.inf)))
     floor = max(4 * reach * optimum.decrement, 1e-6)
     return is_positive(scaled(search.free(optimum.information - floor * equal.information))[0])
 
@@ -71,7 +71,7 @@ def fit_logit(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search
     """
     optimum, equal = _climb(kernel, blocks, theta, search, rough)
     if equal is not None:
-        mass = blocks.sum(lambda block: block.weight.sum())
+        mass = blocks.sum(lambda block: block.mass.sum())
         scales = scaled(search.free(equal.information) / mass)[1]
         involved = separating_direction(kernel.utility, blocks, search, search.free(equal.gradient), scales, costs)
         if involved is not None:

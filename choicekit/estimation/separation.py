@@ -25,7 +25,7 @@ def _broken_rows(block: Block, utility: Utility, direction: Array, most: int) ->
     contrast = np.zeros(values.shape)
     contrast[np.where(block.outcome > 0, values, np.inf).argmin(axis=0), cases] += 1
     contrast[np.where(block.present, values, -np.inf).argmax(axis=0), cases] -= 1
-    rows = utility.case_sums(contrast * block.present * (block.weight > 0), block)
+    rows = utility.case_sums(contrast * block.present * (block.mass > 0), block)
     breach = -(direction @ rows) / (np.abs(direction) @ np.abs(rows) + 1e-300)
     broken = np.flatnonzero(breach > _ROUNDING)
     worst = broken[np.argsort(-breach[broken], kind="stable")]

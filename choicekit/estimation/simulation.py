@@ -66,7 +66,7 @@ def fit_simulated(
     set_stage("first steps")
     few = 32 if len(kernel.tastes.loadings) < 10 else 64
     theta, steps = _approach(replace(kernel, draws=few), blocks, theta, search)
-    cases = sum(blocks.collect(lambda block: np.count_nonzero(block.weight)))
+    cases = sum(blocks.collect(lambda block: np.count_nonzero(block.mass)))
     count = draws or (256 if cases < 10_000 else 128)
     while True:
         set_stage(f"{count:,} draws")

@@ -55,7 +55,7 @@ class LatentClass(Kernel):
     def _derivatives(self, theta: Array, block: Block, prepared: Any, order: int) -> tuple[float, Array, Any]:
         shares, prior, posterior, logs = self._expect(theta, block, prepared)
         real, _, chosen = prepared
-        weight, size, end = block.weight[:: block.tasks], self.utility.size, self.classes * self.utility.size
+        weight, size, end = block.mass[:: block.tasks], self.utility.size, self.classes * self.utility.size
         personal = np.vstack([np.ones(len(weight)), block.personal[:, :: block.tasks]])
         scores, information = np.empty((len(theta), len(weight))), np.zeros((len(theta), len(theta)))
 
@@ -84,7 +84,7 @@ class LatentClass(Kernel):
 
     def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
         if order == 0:
-            return Terms(float(self._expect(theta, block, prepared)[3] @ block.weight[:: block.tasks]))
+            return Terms(float(self._expect(theta, block, prepared)[3] @ block.mass[:: block.tasks]))
         value, scores, information = self._derivatives(theta, block, prepared, order)
         return Terms(value, scores.sum(axis=1), information)
 

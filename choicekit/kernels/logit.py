@@ -30,15 +30,15 @@ class Logit(Kernel):
 
     def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
         logs, shares = self.log_probabilities(theta, block)
-        chosen = block.outcome * block.weight
+        chosen = block.outcome * block.mass
         value = float(np.vdot(chosen, logs))
         if order == 0:
             return Terms(value)
-        gradient = self.utility.total(chosen - shares * block.weight, block)
-        return Terms(value, gradient, self.information(shares, block.weight, block) if order > 1 else None)
+        gradient = self.utility.total(chosen - shares * block.mass, block)
+        return Terms(value, gradient, self.information(shares, block.mass, block) if order > 1 else None)
 
     def scores(self, theta: Array, block: Block, prepared: Any) -> Array:
-        return self.utility.case_sums((block.outcome - self.probabilities(theta, block)) * block.weight, block)
+        return self.utility.case_sums((block.outcome - self.probabilities(theta, block)) * block.mass, block)
 
     def probabilities(self, theta: Array, block: Block) -> Array:
         return self.log_probabilities(theta, block)[1]
@@ -52,4 +52,4 @@ class Logit(Kernel):
         deviations = self.utility.dense(block) - self.utility.case_sums(shares, block)[:, None]
         flat = deviations.reshape(len(theta), -1)
         leverages = np.einsum("pm,pm->m", covariance @ flat, flat)
-        return flat @ (leverages * (shares * block.weight).ravel()) / 2
+        return flat @ (leverages * (shares * block.mass).ravel()) / 2

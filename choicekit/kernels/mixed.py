@@ -74,7 +74,7 @@ class Mixed(Kernel):
             by_person(dense[:, rivals, columns] - dense[:, chosen, columns][:, None]),
             by_person(ABSENT * empty[None]) if empty.any() else None,
             self.xp.asarray(block.personal.T[:: block.tasks]),
-            self.xp.asarray(block.weight[:: block.tasks]),
+            self.xp.asarray(block.mass[:: block.tasks]),
         )
         return people._replace(proposal=propose(*self._modes(people, block.tasks), block.keys, self.seed, self.device))
 
@@ -195,21 +195,21 @@ class Mixed(Kernel):
         tastes, chances = zip(*((made[1], chances) for _, chances, _, made in chunks), strict=True)
         return to_host(self.xp.concatenate(tastes)), to_host(self.xp.concatenate(chances))
 
-    def population(self, theta: Array, personal: Array, count: int | None = None) -> Array:
+    def _population(self, theta: Array, personal: Array) -> Array:
         """Equally likely tastes (person, weight, draw). All share their draws, so predictions ignore ids."""
-        draws = normal_points(len(self.tastes.random), count or self.prediction_cost, self.seed)
+        draws = normal_points(len(self.tastes.random), self.prediction_cost, self.seed)
         return self.tastes.values(theta, self.tastes.drivers(draws, personal))
 
     def _utilities(self, theta: Array, block: Block, tastes: Array | None) -> Iterator[tuple[slice, Array, Array]]:
         """For a few cases at a time, the utilities (slot, case, draw) and the weights (case or 1, weight, draw)."""
         dense, (slots, cases) = self.utility.dense(block).transpose(2, 1, 0), block.rows.shape
         if tastes is None and not len(block.personal):
-            tastes = self.population(theta, np.empty((1, 0)))
+            tastes = self._population(theta, np.empty((1, 0)))
         step = max(CHUNK_NUMBERS["cpu"] // (slots * (self.prediction_cost if tastes is None else tastes.shape[2])), 1)
         for start in range(0, cases, step):
             some = slice(start, start + step)
             own = (
-                self.population(theta, block.personal.T[some])
+                self._population(theta, block.personal.T[some])
                 if tastes is None
                 else tastes[some if len(tastes) > 1 else slice(1)]
             )

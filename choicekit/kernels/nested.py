@@ -78,7 +78,7 @@ class Nested(Kernel):
         nodes = self._climb(theta, prepared)
         for node in nodes:
             passing = [child.y.sum(axis=0) for child in node.children]
-            node.y = np.vstack([node.leaves.outcome * node.leaves.weight, *passing])
+            node.y = np.vstack([node.leaves.outcome * node.leaves.mass, *passing])
         nodes[-1].adjoint = -nodes[-1].y.sum(axis=0)
         for node in reversed(nodes):
             node.flow = node.y / node.scale + node.adjoint * node.q

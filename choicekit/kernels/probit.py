@@ -117,7 +117,7 @@ class Probit(Kernel):
 
     def _value_and_scores(self, theta: Array, block: Block, prepared: Any, derivatives: bool) -> tuple[float, Any]:
         contests, shifts = prepared
-        weight = block.outcome[contests.slots, contests.cases] * block.weight[contests.cases]
+        weight = block.outcome[contests.slots, contests.cases] * block.mass[contests.cases]
         probability, slopes = self._simulate(theta, block, contests, shifts, derivatives)
         if not derivatives:
             return float(weight @ np.log(probability)), None
@@ -136,7 +136,7 @@ class Probit(Kernel):
         value, scores = self._value_and_scores(theta, block, prepared, order > 0)
         if order == 0:
             return Terms(value)
-        outer = (scores / np.where(block.weight > 0, block.weight, 1)) @ scores.T if order > 1 else None
+        outer = (scores / np.where(block.mass > 0, block.mass, 1)) @ scores.T if order > 1 else None
         return Terms(value, scores.sum(axis=1), outer)
 
     def scores(self, theta: Array, block: Block, prepared: Any) -> Array:

@@ -96,17 +96,14 @@ class Utility:
                 gram[rows, columns] = gram[columns, rows] = self._over_cases(values, block.chooser, block)
         return gram[:-1, :-1]
 
-    def dense(self, block: Block, wanted: Array | None = None) -> Array:
-        """The variables x themselves, as (weight, slot, case), or only the weights at the wanted positions."""
-        wanted = np.arange(self.size) if wanted is None else wanted
-        dense = np.zeros((len(wanted), *block.rows.shape))
-        generic = wanted < self.generic.stop
-        dense[generic] = block.generic[wanted[generic]]
+    def dense(self, block: Block) -> Array:
+        """The variables x themselves, as (weight, slot, case)."""
+        (slots, cases), dense = block.rows.shape, np.zeros((self.size + 1, *block.rows.shape))
+        dense[self.generic] = block.generic
         for indexes, variables in ((self._chooser_index, block.chooser), (self._specific_index, block.specific)):
             for index, variable in zip(indexes, variables, strict=True):
-                mine = np.isin(wanted, index)
-                dense[mine] = (wanted[mine, None, None] == index[block.alts]) * variable
-        return dense
+                dense[index[block.alts], np.arange(slots)[:, None], np.arange(cases)] = variable
+        return dense[:-1]
 
     def _by_alternative(self, values: Array, block: Block) -> Array:
         """(..., slot, case) as (..., alternative, case)."""

@@ -100,6 +100,8 @@ class Change(Estimate):
             return f"'{self._price}' does not have one linear weight, so money has no constant value"
         if reason := model.without_surplus(place):
             return reason
+        if reason := _incomparable(before, after):
+            return reason
         if (model.weights().function(before.thetas[0])[place] >= 0).any():
             return f"utility does not fall with '{self._price}' for everyone"
         change = (after.surplus(place) - before.surplus(place))[:, None]
@@ -128,6 +130,25 @@ class Change(Estimate):
                 else sections
             )
         return sections + self._surplus.sections()
+
+
+def _incomparable(before: State, after: State) -> str | None:
+    """Constants and chooser weights are measured from an arbitrary base, so changes in them have no level."""
+    design, places = before.model.design, positions(after.data.alternatives, before.data.alternatives)
+    old, new = (
+        np.zeros(len(state.data.alternatives)) if state.offsets is None else state.offsets[0]
+        for state in (before, after)
+    )
+    if any(at >= 0 and value != old[at] for at, value in zip(places, new, strict=True)):
+        return "the two markets are calibrated differently"
+    for name in design.variables.columns():
+        if design.reading(name, design.chooser + design.personal):
+            old, new = (
+                state.data.column(name).groupby(state.data.case_of_row).first().to_numpy() for state in (before, after)
+            )
+            if (old != new).any():
+                return f"'{name}' describes the chooser, and differs between the two markets"
+    return None
 
 
 def change_between(before: State, after: State, title: str, price: str | None, own: Any) -> Change:

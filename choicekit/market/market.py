@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ from choicekit.market.change import Change, change_between
 from choicekit.market.state import STEP, State, bounded_shares
 from choicekit.results.fit import Fit, checked
 
+Result = TypeVar("Result", bound=Estimate)
+
 
 class Market(Displayable):
     """A fitted model on a set of cases, for asking what a change would do.
@@ -34,15 +36,21 @@ class Market(Displayable):
     fit : Fit
         Of any model: estimated, loaded, or from `with_params` (which gives no intervals).
     data : ChoiceData or DataFrame, optional
-        The cases that make up the market. By default, the estimation data.
+        The cases that make up the market. By default, the estimation data. If the model has an outside option and
+        these cases lack it, it is added.
     """
 
     def __init__(self, fit: Fit, data: Any = None) -> None:
         model = checked(fit, "Market").model
-        given = (model.estimation_data("Market without data") if data is None else model.accept(data)).local("Market")
+        given = (
+            model.estimation_data("Market without data") if data is None else model.accept(data, ["weight", "count"])
+        )
+        given, outside = given.local("Market"), model.design.variables.outside
+        if isinstance(given, ChoiceData) and outside is not None and not given.rows_of(outside).any():
+            given = given.with_outside_option(outside)  # Otherwise everyone in the market would have to buy.
         cases = model.complete(given)[0]
         model.design.codes(cases, model.prediction_layout.named)
-        self._state = State(model, cases, np.vstack([fit.theta, fit.theta + STEP * fit.moves]))
+        self._state = State(model, cases, cases, np.vstack([fit.theta, fit.theta + STEP * fit.moves]))
         if not self._state.mass > 0:
             raise ChoiceKitError("Every case in this market has a weight of zero. Check the weights or counts.")
         self._steps: tuple[str, ...] = ()
@@ -54,6 +62,9 @@ class Market(Displayable):
         market._state, market._steps = state, (*self._steps, step)
         state.blocks  # noqa: B018 - so that a scenario that the model cannot take fails here, not later
         return market
+
+    def _noted(self, result: Result) -> Result:
+        return replace(result, notes=(*result.notes, *self._notes))
 
     def sections(self) -> list[Section]:
         return self.shares().sections()
@@ -101,7 +112,7 @@ class Market(Displayable):
             The row is the share that responds and the column is the alternative that changes. A column that
             describes the chooser changes for the whole case, and gives a Series.
         """
-        return responses.elasticities(self._state, column, of)
+        return self._noted(responses.elasticities(self._state, column, of))
 
     def marginal_effects(self, column: str, of: Any = None) -> Estimate:
         """Average marginal effects on the shares; for a 0/1 column such as a display, the lift from 0 to 1.
@@ -116,7 +127,7 @@ class Market(Displayable):
         Estimate
             Shaped as for `elasticities`. A category that describes the chooser gets a column for each level.
         """
-        return responses.marginal_effects(self._state, column, of)
+        return self._noted(responses.marginal_effects(self._state, column, of))
 
     def _rows(self, name: Any, changes: Any) -> list[tuple[Array, Any, str]]:
         """For each change, its rows, its value and whom it is for."""
@@ -264,6 +275,8 @@ class Market(Displayable):
         -------
         Market
         """
+        if not isinstance(shares, Mapping | pd.Series):
+            raise ChoiceKitError("calibrate takes shares by alternative, such as {'a': 0.4, 'b': 0.6}.")
         return self._then(
             calibrated(self._state, {label: _number(share, "shares") for label, share in shares.items()}), "calibrate"
         )
@@ -289,7 +302,7 @@ class Market(Displayable):
         shared = len(before._steps) if self._steps[: len(before._steps)] == before._steps else 0
         title = f"Scenario: {'; '.join(self._steps[shared:]) or 'the market as it is'}"
         title += f", against: {'; '.join(before._steps)}" * (len(before._steps) > shared)
-        return change_between(before._state, self._state, title, price, own)
+        return self._noted(change_between(before._state, self._state, title, price, own))
 
     def best_price(
         self, alternatives: Any, cost: Any = 0.0, price: str = "price", bounds: Any = None
@@ -312,7 +325,7 @@ class Market(Displayable):
         Pricing
             An `Estimate` of the best prices, with `demand`, `revenue` and `profit` curves.
         """
-        return pricing.best_price(self._state, alternatives, cost, price, bounds)
+        return self._noted(pricing.best_price(self._state, alternatives, cost, price, bounds))
 
 
 def _number(value: Any, name: Any) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
+from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.names import find, find_each, matches, positions, text
 from choicekit.display.document import Section, Table, Text
@@ -31,7 +32,7 @@ class Pricing(Estimate):
         The brand's share, and the owner's revenue and profit for each choice in the market, along a grid of prices.
         With several brands the index is (brand, price), and the other brands stay at their best prices.
     peak : Estimate
-        The owner's share, revenue and profit at the best prices, and the profit at the observed ones.
+        The owner's share, revenue and profit at the best prices, and the profit at the current ones.
     at_edge : bool
         Whether a best price lies at the edge of the range that was searched.
     """
@@ -100,7 +101,7 @@ class _Owner:
 
     @cached_property
     def rows(self) -> list[Array]:
-        return [_offered_rows(self.state, brand) for brand in self.brands]
+        return [_offered_rows(self.state.data, brand) for brand in self.brands]
 
     def prices(self, position: Array) -> Array:
         return self.low + position * (self.high - self.low)
@@ -172,19 +173,26 @@ class _Owner:
         shares, revenue, profit = self.outcomes(position)
         observed = self.state.data.numbers(self.column)
         now = self.state.totals(np.select(self.rows, [observed - cost for cost in self.costs], 0))
-        labels = ["share", "revenue per choice", "profit per choice", "profit at observed prices", "gain in profit"]
+        labels = ["share", "revenue per choice", "profit per choice", "profit at current prices", "gain in profit"]
         values = np.transpose([shares.sum(axis=1), revenue, profit, now, profit - now])
         return Estimate.shaped(bounded(values), labels, None, "At the best prices")
 
 
-def _offered_rows(state: State, brand: Any) -> Array:
-    assert isinstance(state.data, ChoiceData)
-    offered = state.data.offered_rows()
-    return state.data.rows_of(brand) & (True if offered is None else offered)
+def _offered_rows(data: Cases, brand: Any) -> Array:
+    assert isinstance(data, ChoiceData)
+    offered = data.offered_rows()
+    return data.rows_of(brand) & (True if offered is None else offered)
+
+
+def _observed_prices(state: State, column: Any, brand: Any) -> Array:
+    """From before any scenario. A launched product has those of the one that it is like."""
+    while brand in state.launches:
+        brand = state.launches[brand]
+    return state.origin.numbers(column)[_offered_rows(state.origin, brand)]
 
 
 def _owner(state: State, brands: Any, cost: Any, price: str, bounds: Any) -> _Owner:
-    data, name, variables = state.data, model_column(state, price), state.model.design.variables
+    name, variables = model_column(state, price), state.model.design.variables
     if describes_chooser(state, name):
         raise ChoiceKitError(
             f"best_price needs a price that belongs to each alternative, and '{name}' describes the chooser."
@@ -195,7 +203,7 @@ def _owner(state: State, brands: Any, cost: Any, price: str, bounds: Any) -> _Ow
         )
     brands = find_each(brands, state.products, "alternative")
     if bounds is None:
-        ranges = [np.percentile(data.numbers(name)[_offered_rows(state, brand)], [1, 99]) for brand in brands]
+        ranges = [np.percentile(_observed_prices(state, name, brand), [1, 99]) for brand in brands]
     else:
         ranges = _by_brand(bounds, brands, "bounds")
     try:
@@ -229,17 +237,24 @@ def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) ->
         f"{'above' if position[at] > 0.5 else 'below'} it, where the data say little."
         for at in np.flatnonzero(~inner)
     ]
-    if state.model.design.variables.outside is None:
+    if len(state.products) == len(state.data.alternatives):
         alerts.append(
-            "The model has no outside option, so nobody can stop buying. That overstates what a higher price earns."
+            "This market has no outside option, so nobody can stop buying. That overstates what a higher price earns."
         )
+    curves = owner.curves(position)
+    if (np.diff(curves["demand"].estimate.to_numpy().reshape(len(position), -1)) > 0).all(axis=1).any():
+        alerts.append(
+            f"In this model demand rises with {owner.column}, so it cannot be used for pricing. Check that weight."
+        )
+    if (owner.costs >= owner.high).any():
+        alerts.append("The cost is above every price that was searched, so the best is only the smallest loss.")
     return Pricing(
         best,
         lower.where(inner),
         upper.where(inner),
         f"Best {owner.column}",
         notes,
-        **owner.curves(position),
+        **curves,
         peak=owner.at_peak(position),
         at_edge=not inner.all(),
         alerts=tuple(alerts),

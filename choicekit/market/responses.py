@@ -33,11 +33,15 @@ def model_column(state: State, column: str) -> Any:
 
 def describes_chooser(state: State, name: Any) -> bool:
     """Whether a column belongs to whole cases, so that it cannot change for one alternative alone."""
-    design, data = state.model.design, state.data
+    design, data = state.model.design, state.origin
     if not isinstance(data, ChoiceData) or design.reading(name, design.chooser + design.personal):
         return True
-    only_in_interactions = all(len(term.factors) > 1 for term in design.reading(name, design.generic + design.specific))
-    return only_in_interactions and not design.set_terms and not data.sets.varies(data.coded(name).codes).any()
+    if design.variables.name_of(name) in design.set_columns or design.main_effects(
+        name, design.generic + design.specific
+    ):
+        return False
+    codes, values = data.coded(name)
+    return len(values) > 1 and not data.sets.varies(codes).any()
 
 
 def _table(
@@ -49,6 +53,9 @@ def _table(
     """
     data, notes, whole_case = state.data, [note], describes_chooser(state, name)
     changed = [None] if whole_case else state.products if of is None else find_each(of, state.products, "alternative")
+
+    if not changed:
+        raise ChoiceKitError("of= names no alternative. Leave it out to change each in turn.")
 
     def columns(state: State, response: Response) -> Array:
         respond, cases = response(state, name), state.data

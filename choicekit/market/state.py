@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import text
+from choicekit.data.names import positions
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
 from choicekit.display.estimate import Z
@@ -35,6 +35,8 @@ Placed = tuple[Block, Array]
 @dataclass(frozen=True)
 class State:
     model: FittedModel
+    origin: Cases
+    """The cases before any scenario changed them."""
     data: Cases
     thetas: Array
     """(point, parameter)"""
@@ -65,8 +67,9 @@ class State:
     @property
     def products(self) -> list[Any]:
         """The alternatives that have attributes: all but the outside option."""
-        outside = self.model.design.variables.outside
-        return [label for label in self.data.alternatives if outside is None or text(label) != text(outside)]
+        outside, labels = self.model.design.variables.outside, self.data.alternatives
+        place = -1 if outside is None else positions([outside], labels, loose=self.data.label_case != "keep")[0]
+        return [label for at, label in enumerate(labels) if at != place]
 
     def at(self, points: slice) -> Self:
         return self.with_points(self.thetas[points], None if self.offsets is None else self.offsets[points])
@@ -94,9 +97,9 @@ class State:
             places = alts if segments is None else alts + size * segments[block.cases]
             each = self._each_point(placed, self.model.kernel.probabilities)
             if places.shape[1] == 1:
-                return np.array([np.bincount(places[:, 0], shares @ block.weight, size * count) for shares in each])
+                return np.array([np.bincount(places[:, 0], shares @ block.mass, size * count) for shares in each])
             return np.array(
-                [np.bincount(places.ravel(), (shares * block.weight).ravel(), size * count) for shares in each]
+                [np.bincount(places.ravel(), (shares * block.mass).ravel(), size * count) for shares in each]
             )
 
         sums = self.blocks.sum(totals).reshape(len(self.thetas), count, size)
@@ -121,7 +124,7 @@ class State:
         """The mean over cases of Σ probability times a value by row, at each point."""
 
         def total(placed: Placed) -> Array:
-            weighted = by_row[placed[0].rows] * placed[0].weight
+            weighted = by_row[placed[0].rows] * placed[0].mass
             return np.array(
                 [np.vdot(shares, weighted) for shares in self._each_point(placed, self.model.kernel.probabilities)]
             )
@@ -133,7 +136,7 @@ class State:
 
         def total(placed: Placed) -> Array:
             each = self._each_point(placed, lambda theta, block: self.model.kernel.surplus(theta, block, price))
-            return np.array([surplus @ placed[0].weight for surplus in each])
+            return np.array([surplus @ placed[0].mass for surplus in each])
 
         return self._blocks(relative=False).sum(total) / self.mass
 

@@ -64,6 +64,11 @@ class AttractionModel(Model):
             raise ChoiceKitError(
                 "AttractionModel counts every case equally and takes no weight=. MultinomialLogit does."
             )
+        if data.outside is not None and self.options["cross"]:
+            raise ChoiceKitError(
+                "cross= needs every alternative to have the variable, and the outside option has none. Leave out one "
+                "of them."
+            )
         if data.count is not None:
             data.parts.collect(_refuse_zero_sales)
         return data

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from types import SimpleNamespace
@@ -229,8 +229,8 @@ class Model(ABC):
         """Why there is no consumer surplus in units of this weight's variable, or None if there is."""
         return None
 
-    def restricted_by(self, small: "Model") -> str:
-        """How a smaller model stands to this one, apart from its variables.
+    def restricted_by(self, small: "Model", held: dict[str, float]) -> str:
+        """How a smaller model, with the parameters that it `held`, stands to this one, apart from its variables.
 
         "inside" if the likelihood ratio has its usual distribution, "boundary" if variances are set to zero, and
         otherwise the reason why there is no test.
@@ -358,14 +358,17 @@ class Model(ABC):
         assert self._blocks is not None
         return self._blocks
 
-    def accept(self, data: Any, choices: bool = False) -> Cases:
-        """New data. A plain frame gets the roles of the estimation data, as far as it has their columns."""
+    def roles_in(self, data: Any, wanted: Sequence[str]) -> dict[str, Any]:
+        """The wanted roles of the estimation data whose columns a plain frame has too."""
+        columns, roles = getattr(data, "column_names", getattr(data, "columns", [])), self.sample.roles
+        return {role: roles[role] for role in wanted if roles[role] is not None and matches(roles[role], columns)}
+
+    def accept(self, data: Any, roles: Sequence[str] = ()) -> Cases:
+        """New data. A plain frame gets its ids, its availability and the further `roles`, where it has them."""
         if isinstance(data, ChoiceData):
             return data
-        columns, roles = getattr(data, "column_names", getattr(data, "columns", [])), self.sample.roles
-        optional = ["panel", "available", "weight", *(["choice", "count"] if choices else [])]
-        found = {role: roles[role] for role in optional if roles[role] is not None and matches(roles[role], columns)}
-        return ChoiceData(data, roles["case"], roles["alt"], **found)
+        ids = self.sample.roles["case"], self.sample.roles["alt"]
+        return ChoiceData(data, *ids, **self.roles_in(data, ["panel", "available", *roles]))
 
     def complete(self, data: Cases) -> tuple[Cases, Array | None]:
         """The data less the cases that `missing` drops, and a mask of the rows that stay if any go."""

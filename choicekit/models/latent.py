@@ -113,7 +113,7 @@ class LatentClassLogit(Model):
             return self.kernel.prior(theta, np.empty((0, 1)))[1][:, 0]
 
         def totals(block: Block) -> Array:
-            return self.kernel.prior(theta, block.personal[:, :: block.tasks])[1] @ block.weight[:: block.tasks]
+            return self.kernel.prior(theta, block.personal[:, :: block.tasks])[1] @ block.mass[:: block.tasks]
 
         sizes = np.sum(self.blocks("The sizes of the classes").collect(totals), axis=0)
         return sizes / sizes.sum()
@@ -228,7 +228,7 @@ class LatentClassLogit(Model):
         """1 if everyone's class is certain, and 0 if the choices say nothing about it."""
 
         def doubt(item: Any) -> Array:
-            weight = item[0].weight[:: item[0].tasks]
+            weight = item[0].mass[:: item[0].tasks]
             return np.array([entr(self.kernel.posterior(theta, *item)[1]).sum(axis=1) @ weight, weight.sum()])
 
         total, people = likelihood.prepared.sum(doubt)
@@ -274,10 +274,10 @@ class LatentClassLogit(Model):
         )
         return [Text(f"Shares of people: {sizes}. membership is the log-odds of a class against class1.{entropy}")]
 
-    def restricted_by(self, small: Model) -> str:
+    def restricted_by(self, small: Model, held: dict[str, float]) -> str:
         if getattr(small.kernel, "classes", 1) != self.kernel.classes:
             return "the number of classes is not a standard hypothesis, so the ratio is not chi-squared; compare by BIC"
-        return super().restricted_by(small)
+        return super().restricted_by(small, held)
 
 
 def _at_best(ends: list[Optimum]) -> int:

@@ -1,5 +1,6 @@
 """Binary logistic and softmax regression: the logit with only a chooser part."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import matches, text
+from choicekit.data.names import text
 from choicekit.data.observations import Observations
 from choicekit.design.building import BlockBuilder
 from choicekit.design.formula import Formula, Part
@@ -83,14 +84,11 @@ class LogisticRegression(MultinomialLogit):
         )
         return self.weights()._replace(note=note)
 
-    def accept(self, data: Any, choices: bool = False) -> Cases:
+    def accept(self, data: Any, roles: Sequence[str] = ()) -> Cases:
         if isinstance(data, Observations):
             return data
-        columns, roles = getattr(data, "column_names", getattr(data, "columns", [])), self.sample.roles
-        panel, weight = (
-            name if name is not None and matches(name, columns) else None for name in (roles["panel"], roles["weight"])
-        )
-        return Observations(data, roles["choice"] if choices else None, panel, weight, self.sample.alternatives)
+        found = self.roles_in(data, roles)
+        return Observations(data, found.get("choice"), None, found.get("weight"), self.sample.alternatives)
 
     def plot(self, fit: Fit, ax: Any, **options: Any) -> Any:
         """The sigmoid against the log-odds, or along the column `x` with the other variables as they are."""
@@ -125,7 +123,7 @@ class LogisticRegression(MultinomialLogit):
             ]
 
             def log_odds(theta: Any) -> Any:
-                shares = np.array([self.kernel.probabilities(theta, block) @ block.weight for block in changed])
+                shares = np.array([self.kernel.probabilities(theta, block) @ block.mass for block in changed])
                 return np.log(np.maximum(shares, 1e-300)) @ [-1, 1]
 
             curve = expit(fit.derive(View(log_odds, list(grid)), "").to_frame().rename_axis(name))

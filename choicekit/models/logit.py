@@ -68,9 +68,8 @@ class MultinomialLogit(Model):
 def plain_logit(fit: Fit) -> Fit:
     """The fit itself if it is a plain logit's, and otherwise a plain logit with the same formula and data."""
     model = fit.model
-    if type(model.kernel) is Logit:
+    if type(model.kernel) is Logit and model.design.set_terms is None:
         return fit
-    data, covariance = model.estimation_data("The plain logit"), fit.estimated("The plain logit")[1]
+    data = model.estimation_data("The plain logit")
     assert isinstance(data, ChoiceData)
-    logit = MultinomialLogit(model.formula, data, base=model.design.alternatives[0])
-    return logit.fit(cov=covariance.kind, groups=covariance.groups)
+    return fit.refit(MultinomialLogit(model.formula, data, base=model.design.alternatives[0]))

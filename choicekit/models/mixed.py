@@ -21,6 +21,7 @@ from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import invert, scaled
 from choicekit.estimation.simulation import MOST_DRAWS, fit_simulated
 from choicekit.kernels.devices import check_device
+from choicekit.kernels.draws import normal_points
 from choicekit.kernels.logit import Logit
 from choicekit.kernels.mixed import Mixed
 from choicekit.kernels.tastes import DISTRIBUTIONS, Tastes
@@ -30,6 +31,8 @@ from choicekit.models.mixed_fit import MixedFit
 from choicekit.models.problem import Problem
 from choicekit.results.fit import Fit
 from choicekit.results.records import Estimation, View
+
+POPULATION = 8192
 
 
 class MixedLogit(Model):
@@ -106,53 +109,54 @@ class MixedLogit(Model):
         )
 
     def _configure(self) -> None:
-        design, options, names = self.design, self.options, self.weight_names
-        random = dict(
-            sorted(
-                {
-                    weight: kind for name, kind in options["random"].items() for weight in self._weights_named(name)
-                }.items()
-            )
-        )
+        options, names = self.options, self.weight_names
+        kinds = {weight: kind for name, kind in options["random"].items() for weight in self._weights_named(name)}
+        random = dict(sorted(kinds.items()))
         if len(random) > 40:
             raise ChoiceKitError(
                 f"{len(random)} tastes are random; the limit is 40. Keep those that differ most between people."
             )
-        driver = {weight: at for at, weight in enumerate(random, 1)}
-        normal = [weight for weight, kind in random.items() if kind.endswith("normal") and options["correlated"]]
-        if options["correlated"] and len(normal) < 2:
+        tied = [weight for weight, kind in random.items() if kind.endswith("normal") and options["correlated"]]
+        if options["correlated"] and len(tied) < 2:
             raise ChoiceKitError("correlated=True needs at least two normal or lognormal tastes.")
-        alone = [weight for weight in random if weight not in normal]
-        loadings = [(weight, driver[weight]) for weight in alone]
-        loadings += [
-            (normal[row], driver[normal[column]]) for row, column in zip(*np.tril_indices(len(normal)), strict=True)
-        ]
-        self.names = (
-            names
-            + [f"sd:{names[weight]}" for weight in alone]
-            + correlations.names([names[weight] for weight in normal])
+        alone, driver = (
+            [weight for weight in random if weight not in tied],
+            {weight: at for at, weight in enumerate(random, 1)},
         )
-        self._correlated = slice(len(names) + len(alone), len(self.names))
-        for name, text in options["shift"].items():
-            wanted = {frozenset(term) for term in formulas.personal_terms(text)}
-            asked = [
-                frozenset(term.factors) in wanted for term in design.personal for _ in term.names(design.variables)
-            ]
+        spreads = [(weight, driver[weight]) for weight in alone]
+        spreads += [(weight, driver[other]) for row, weight in enumerate(tied) for other in tied[: row + 1]]
+        shifts = self._shifts(random)
+        self.names = [
+            *names,
+            *(f"sd:{names[weight]}" for weight in alone),
+            *correlations.names([names[weight] for weight in tied]),
+            *(f"{names[weight]}:{self.design.personal_names[variable]}" for weight, variable in shifts),
+        ]
+        self._correlated = slice(len(names) + len(alone), len(names) + len(spreads))
+        loadings = spreads + [(weight, 1 + len(random) + variable) for weight, variable in shifts]
+        price = None if options["wtp_space"] is None else self.linear_price(options["wtp_space"], "wtp_space")
+        self.kernel = Mixed(
+            self._utility(), Tastes(len(names), random, loadings, price), options["draws"] or 512, options["seed"]
+        )
+
+    def _shifts(self, random: dict[int, str]) -> list[tuple[int, int]]:
+        """Each weight whose mean is shifted, with the position of the personal variable that shifts it."""
+        design, shifts = self.design, []
+        terms = [frozenset(term.factors) for term in design.personal for _ in term.names(design.variables)]
+        for name, text in self.options["shift"].items():
+            wanted = set(map(frozenset, formulas.personal_terms(text)))
             for weight in self._weights_named(name):
                 if weight not in random:
                     raise ChoiceKitError(
                         f"shift= moves random tastes, and '{name}' is not one. Use an interaction in the formula."
                     )
-                loadings += [(weight, 1 + len(random) + int(at)) for at in np.flatnonzero(asked)]
-                self.names += [f"{names[weight]}:{design.personal_names[at]}" for at in np.flatnonzero(asked)]
-        price = None if options["wtp_space"] is None else design.price_weight(options["wtp_space"])
-        if price is None and options["wtp_space"] is not None:
-            raise ChoiceKitError(
-                f"wtp_space needs '{options['wtp_space']}' to have one linear weight, in the formula's first part."
-            )
-        self.kernel = Mixed(
-            self._utility(), Tastes(len(names), random, loadings, price), options["draws"] or 512, options["seed"]
-        )
+                shifts += [(weight, variable) for variable, term in enumerate(terms) if term in wanted]
+        return shifts
+
+    def linear_price(self, price: str, purpose: str) -> int:
+        if (place := self.design.price_weight(price)) is None:
+            raise ChoiceKitError(f"{purpose} needs '{price}' to have one linear weight, in the formula's first part.")
+        return place
 
     def _centrable(self) -> Array:
         tastes = self.kernel.tastes
@@ -203,9 +207,21 @@ class MixedLogit(Model):
     def kernel_at(self, theta: Array) -> Mixed:
         return replace(self.kernel, anchor=theta)
 
-    def population(self, theta: Array) -> Array:
-        """Equally likely tastes of people with typical personal variables, as (1, weight, draw)."""
-        return self.kernel.population(theta, np.zeros((1, len(self.design.personal_names))), 8192)
+    def population(self, theta: Array, personal: Array | None = None) -> Array:
+        """Equally likely tastes, as (1, weight, draw). `personal` has a row for each draw; by default all are typical."""
+        tastes, draws = self.kernel.tastes, normal_points(len(self.varying), POPULATION, self.kernel.seed)
+        personal = np.zeros((POPULATION, len(self.design.personal_names))) if personal is None else personal
+        return tastes.values(theta, tastes.drivers(draws.T[:, :, None], personal).T)
+
+    def sampled_people(self, purpose: str) -> Array | None:
+        """The personal variables of a weighted sample of the estimation data's people, if the model has any."""
+        if not self.design.personal:
+            return None
+        found = self.blocks(purpose).collect(lambda block: np.vstack([block.mass, block.personal])[:, :: block.tasks])
+        mass, *personal = np.hstack(found)
+        return np.transpose(personal)[
+            np.random.default_rng(self.kernel.seed).choice(len(mass), POPULATION, p=mass / mass.sum())
+        ]
 
     def raw_tastes(self, theta: Array, tastes: Array) -> Array:
         return tastes + (self.design.reported(theta) - theta)[: self.weight_count, None]
@@ -340,6 +356,8 @@ class MixedLogit(Model):
             )
         if fit.estimation is not None and (fit.estimation.details["simulation_error"] or 0) > 0.5:
             notes.append("The simulation error is not small beside the standard errors. Leave draws= out, or raise it.")
+        if self.design.personal:
+            notes.append("The spread below is among people with typical values of the variables that shift the means.")
         drawn = self.raw_tastes(fit.theta, self.population(fit.theta))[0, self.varying]
         table = pd.DataFrame(
             {"distribution": list(tastes.random.values())},
@@ -349,12 +367,13 @@ class MixedLogit(Model):
         table["above 0"] = (drawn > 0).mean(axis=1)
         return [*map(Text, notes), Table(table, {"above 0": "percent"})]
 
-    def restricted_by(self, small: Model) -> str:
+    def restricted_by(self, small: Model, held: dict[str, float]) -> str:
         mine = {self.names[weight]: kind for weight, kind in self.kernel.tastes.random.items()}
         if not isinstance(small, MixedLogit):
-            return "boundary" if super().restricted_by(small) == "inside" else UNRELATED
+            return "boundary" if super().restricted_by(small, held) == "inside" else UNRELATED
         theirs = {small.names[weight]: kind for weight, kind in small.kernel.tastes.random.items()}
         spread = set(small.names[small.weight_count :]) <= set(self.names)
         if not (theirs.items() <= mine.items() and spread and small.options["wtp_space"] == self.options["wtp_space"]):
             return UNRELATED
-        return "inside" if theirs == mine else "boundary"
+        at_zero = any(name.startswith("sd:") and not value for name, value in held.items())
+        return "inside" if theirs == mine and not at_zero else "boundary"

@@ -7,7 +7,6 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.display.estimate import Estimate
-from choicekit.errors import ChoiceKitError
 from choicekit.results.mixture import MixtureFit
 from choicekit.results.records import View
 
@@ -41,15 +40,14 @@ class MixedFit(MixtureFit):
         """
         self.require_converged("wtp_distribution")
         model = self.model
-        place = model.design.price_weight(price)
-        if place is None:
-            raise ChoiceKitError(
-                f"The distribution needs '{price}' to have one linear weight, in the formula's first part."
-            )
+        place, people = (
+            model.linear_price(price, "The distribution"),
+            model.sampled_people("wtp_distribution with shift="),
+        )
         others = [weight for weight in range(model.weight_count) if weight != place]
 
         def ratios(theta: Array) -> Array:
-            tastes = model.kernel.tastes.weights(model.raw_tastes(theta, model.population(theta)))[0]
+            tastes = model.kernel.tastes.weights(model.raw_tastes(theta, model.population(theta, people)))[0]
             return -tastes[others] / tastes[place]
 
         kind = model.kernel.tastes.random.get(place, "lognormal")

@@ -231,11 +231,13 @@ class NestedLogit(Model):
         nests = [branch for branch in self._root.walk()[1:] if branch.name in self._place]
         return {frozenset(text(self.design.labels[code]) for code in nest.members()) for nest in nests}
 
-    def restricted_by(self, small: Model) -> str:
+    def restricted_by(self, small: Model, held: dict[str, float]) -> str:
         if not isinstance(small, NestedLogit):
-            return super().restricted_by(small)
+            return super().restricted_by(small, held)
         mine, theirs = self._named_nests(), small._named_nests()
-        return "inside" if theirs == mine or (theirs < mine and not self.options["shared_lambda"]) else UNRELATED
+        if self.options["shared_lambda"]:
+            return "inside" if theirs == mine and len(small.nulls) == 1 else UNRELATED
+        return "inside" if theirs <= mine else UNRELATED
 
     def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:
         """The new alternative joins the named nest, by default that of the one it is like; "" is on its own."""
@@ -259,3 +261,11 @@ class NestedLogit(Model):
             return nests | {text(self.design.labels[code]): None for code in branch.leaves}
 
         return plots.tree(drawn(self._root), "Nests: a lower λ means closer substitutes", ax)
+
+
+def with_nests(logit: Fit, nests: Mapping[str, Any], **options: Any) -> Fit:
+    """A logit's formula, data and settings, fitted as a nested logit."""
+    model, data = logit.model, logit.model.estimation_data("A nested logit")
+    if not isinstance(data, ChoiceData):
+        raise ChoiceKitError("Nests need long choice data, not a regression on one row for each observation.")
+    return logit.refit(NestedLogit(model.formula, data, nests=nests, base=model.design.alternatives[0]), **options)

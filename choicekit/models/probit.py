@@ -181,7 +181,7 @@ class MultinomialProbit(Model):
         )
         return sections + table.transformed(np.exp, "thousandths").sections()
 
-    def restricted_by(self, small: Model) -> str:
+    def restricted_by(self, small: Model, held: dict[str, float]) -> str:
         return "inside" if isinstance(small, MultinomialProbit) else UNRELATED
 
     def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:

@@ -63,7 +63,7 @@ class Problem:
                 f"{listing(model.names[each] for each in model.joint)} describe one covariance matrix, so fixed= must "
                 "hold all of them or none."
             )
-        cases, mass = model.sample.cases, sum(blocks.collect(lambda block: block.weight.sum()))
+        cases, mass = model.sample.cases, sum(blocks.collect(lambda block: block.mass.sum()))
         self.mass = mass
         if not mass > 0:
             raise ChoiceKitError("No case has both a weight above zero and anything chosen. Check those columns.")

@@ -20,7 +20,7 @@ from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError
 from choicekit.market.market import Market
 from choicekit.models.logit import plain_logit
-from choicekit.models.nested import NestedLogit
+from choicekit.models.nested import with_nests
 from choicekit.reporting import glance
 from choicekit.results import summary
 from choicekit.results.fit import Fit
@@ -89,16 +89,13 @@ def _substitution(chapter: Chapter, request: Request) -> None:
     )
     chapter.sections += test.sections()[1:]
     chapter.finding = f"A plain logit assumes that all alternatives compete alike, which is called IIA. {test.findings}"
-    nested = test.suggested_fit
-    if request.nests is not None:
-        data, base = fit.model.estimation_data("nests"), fit.model.design.alternatives[0]
-        nested = NestedLogit(fit.model.formula, data, nests=request.nests, base=base).fit()  # type: ignore[arg-type]
-    fits = {"logit": logit} | ({} if logit is fit else {"this model": fit})
-    if nested is not None:
-        estimation = logit.estimated("report")[1]
-        nested = fits["nested" if request.nests else "suggested nests"] = nested.with_cov(
-            estimation.kind, estimation.groups
-        )
+    nests = request.nests or test.suggested_nests
+    nested, fits = (
+        with_nests(logit, nests) if nests else None,
+        {"logit": logit} | ({} if logit is fit else {"this model": fit}),
+    )
+    if nested:
+        fits["nested" if request.nests else "suggested nests"] = nested
         chapter.figures.append(lambda ax: nested.plot("model", ax))
     if len(fits) > 1:
         chapter.sections += compare(fits).sections() + (nested.model.comments(nested) if nested else [])

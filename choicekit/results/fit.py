@@ -14,7 +14,7 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.display.document import Displayable, Document, Section
 from choicekit.display.estimate import Estimate, Z
-from choicekit.errors import ChoiceKitError, check_option, warn
+from choicekit.errors import ChoiceKitError, check_option, check_share, warn
 from choicekit.estimation.covariance import Covariance, square_root
 from choicekit.results import saving, summary
 from choicekit.results.records import Estimation, FittedModel, View
@@ -79,8 +79,7 @@ class Fit(Displayable):
         DataFrame
             The lower bounds in column 0 and the upper in column 1.
         """
-        if not 0 < alpha < 1:
-            raise ChoiceKitError(f"alpha must lie between 0 and 1, not {alpha}. For 95% intervals it is 0.05.")
+        check_share("alpha", alpha)
         margin = NormalDist().inv_cdf(1 - alpha / 2) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
@@ -217,6 +216,19 @@ class Fit(Displayable):
         if self.estimation is None or self.covariance is None:
             raise ChoiceKitError(f"{purpose} needs estimates, and these weights were given to with_params. Use fit().")
         return self.estimation, self.covariance
+
+    @property
+    def held(self) -> dict[str, float]:
+        """The parameters that were not estimated, with their values."""
+        return self.params[self.estimated("Refitting")[0].fixed].to_dict()
+
+    def refit(self, model: Any, **options: Any) -> "Fit":
+        """Fit another model as this one was: with its kind of errors, and its fixed parameters where they apply."""
+        covariance, fixed = (
+            self.estimated("Refitting")[1],
+            {name: value for name, value in self.held.items() if name in model.names},
+        )
+        return model.fit(**{"cov": covariance.kind, "groups": covariance.groups, "fixed": fixed} | options)
 
     def require_converged(self, purpose: str) -> None:
         if self.estimation is not None and self.estimation.failure:

@@ -43,7 +43,7 @@ class MixtureFit(Fit):
     model: MixtureModel
 
     def _history(self, history: Any, purpose: str) -> Cases:
-        data = self.model.estimation_data(purpose) if history is None else self.model.accept(history, choices=True)
+        data = self.model.estimation_data(purpose) if history is None else self.model.accept(history, ["choice"])
         data = self.model.complete(data.local(purpose))[0]
         data.require_choices()
         return data

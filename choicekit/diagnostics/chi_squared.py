@@ -1,0 +1,24 @@
+"""The result of a chi-squared test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from choicekit.display.document import Displayable, Heading, Section, Table, Text
+
+
+@dataclass(frozen=True, repr=False)
+class ChiSquaredTest(Displayable):
+    """A test. Where its distribution does not hold, `pvalue` is NaN and `note` says why."""
+
+    title: str
+    statistic: float
+    df: int
+    pvalue: float
+    note: str
+
+    def sections(self) -> list[Section]:
+        frame = pd.DataFrame({"statistic": self.statistic, "df": self.df, "pvalue": self.pvalue}, ["χ²"])
+        table = Table(frame, {"statistic": "hundredths", "df": "count", "pvalue": "p"})
+        return [Heading(self.title), table, Text(self.note, "alert" if np.isnan(self.pvalue) else "note")]
