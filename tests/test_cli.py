@@ -81,6 +81,14 @@ def test_a_chained_scenario_with_an_outside_option():
         assert words in shown
 
 
+def test_na_is_no_outcome_of_a_regression():
+    FRAME.assign(choice=FRAME["choice"].astype("Int64").mask(FRAME.index < 5)).to_csv(
+        "data.csv", index=False, na_rep="NA"
+    )
+    answer = json.loads(run("fit data.csv --formula 'choice ~ price' --missing drop --json").stdout)
+    assert (list(answer["params"]), answer["dropped"]) == (["Intercept", "price"], 5)
+
+
 def test_inspect():
     assert "2,400 rows" in run("inspect data.csv").stdout
     assert "share chosen" in run(f"inspect {DATA}").stdout

@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 from simulation import (
     data_of,
+    sales_frame,
     segmented_frame,
     thinned,
 )
@@ -23,6 +24,8 @@ FRAME = thinned(segmented_frame(150, 8), 0.8).assign(
     w=lambda f: 1 + f["person"] % 4,
 )
 MODELS = {
+    "context": lambda data: ck.ContextLogit("price", data, attributes={"price": "lower", "quality": "higher"}),
+    "probit": lambda data: ck.MultinomialProbit("price + quality", data, draws=16),
     "logit": lambda data: ck.MultinomialLogit("poly(price, 2) + bs(quality, df=4) + pack | scale(income)", data),
     "nested": lambda data: ck.NestedLogit("price + quality", data, nests={"ab": ["a", "b"]}),
     "mixed": lambda data: ck.MixedLogit(
@@ -57,6 +60,17 @@ def test_it_equals_the_local_fit(name):
     assert spread.measures == pytest.approx(local.measures)
     assert spread.model.sample == local.model.sample
     pd.testing.assert_series_equal(spread.predict().compute().sort_index(), local.predict(), atol=1e-6)
+
+
+def test_counts():
+    frame = sales_frame()
+    tables = frame, dask.dataframe.from_pandas(frame, npartitions=7)
+    assert_same(
+        *(
+            ck.AttractionModel("quality", ck.ChoiceData(each, "case", "alt", count="units"), cross=["price"]).fit()
+            for each in tables
+        )
+    )
 
 
 def test_shuffled_parquet_with_missing_values(tmp_path):

@@ -161,6 +161,19 @@ class TestWide:
         fit = ck.MultinomialLogit("price + quality", ck.ChoiceData.from_wide(table, choice="bought")).fit()
         assert fit.llf == pytest.approx(EXPECTED)
 
+    def test_another_column_is_not_taken_for_an_alternative(self):
+        table = self.wide("{}.{}").assign(price_paid=2.0)
+        assert ck.ChoiceData.from_wide(table, choice="bought").alternatives == list("abcd")
+        with pytest.raises(ck.ChoiceKitError, match="'price_paid'.*alternatives="):
+            ck.ChoiceData.from_wide(table.filter(regex="price|bought"), choice="bought")
+
+    def test_a_column_that_is_absent_only_at_prediction(self):
+        table = self.wide("{}.{}").drop(columns="quality.a")
+        fit = ck.MultinomialLogit("price + quality", ck.ChoiceData.from_wide(table, choice="bought")).fit()
+        assert fit.predict(ck.ChoiceData.from_wide(table.drop(columns="bought"))).equals(fit.predict())
+        with pytest.raises(ck.ChoiceKitError, match="no 'price' column for 'c'"):
+            fit.predict(ck.ChoiceData.from_wide(table.drop(columns="price.c"), choice="bought"))
+
     def test_without_a_choice_column(self):
         assert ck.ChoiceData.from_wide(self.wide("{}.{}").drop(columns="bought")).alternatives == list("abcd")
         with pytest.raises(ck.ChoiceKitError, match="alternatives="):
@@ -176,6 +189,11 @@ class TestOutsideOption:
         fit = ck.MultinomialLogit("log(price) + pack | income", data).fit()
         assert data.alternatives == ["a", "b", "c", "none"]
         assert fit.llf == pytest.approx(logit(by_hand, "log(price) + small | income").llf)
+
+    def test_predicting_without_it_is_said(self):
+        inside = data_of(CLEAN.query("alt != 'd'"))
+        with pytest.warns(ck.ChoiceKitWarning, match="among those who buy"):
+            ck.MultinomialLogit("price", inside.with_outside_option()).fit().predict(inside)
 
     def test_with_counts(self):
         data = ck.ChoiceData(sales_frame(5).assign(size=1500), "case", "alt", count="units").with_outside_option(

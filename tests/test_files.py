@@ -44,6 +44,9 @@ TEXTS = {
     "tabs in UTF-16": csv(KOREAN, sep="\t").encode("utf-16"),
     "byte-order mark and CRLF": csv(KOREAN, lineterminator="\r\n").encode("utf-8-sig"),
     "title and empty rows": ('"Purchases, by case",,,\n\n' + CSV.replace("\n5,", "\n,,,,\n\n5,") + ",,,,\n").encode(),
+    "old Mac line ends and a title": ("Title\n\n" + CSV).replace("\n", "\r").encode(),
+    "Windows line ends and a title": ("Title\n\n" + CSV).replace("\n", "\r\n").encode(),
+    "German true and false": csv(CLEAN.assign(choice=CLEAN["choice"].map({1: "WAHR", 0: "FALSCH"})), sep=";").encode(),
     "separator hint": ("sep=;\n" + csv(sep=";")).encode(),
     "padded": CSV.replace(",", " , ").replace("price", "PRICE").encode(),
     "trailing separators": CSV.replace("\n", ",\n").encode(),
@@ -87,6 +90,60 @@ def test_an_ambiguous_number_far_down_is_still_seen(tmp_path):
     (tmp_path / "data.csv").write_text(csv(WHOLE.assign(price=["950"] * (len(WHOLE) - 1) + ["1.200"]), sep=";"))
     with pytest.raises(ck.ChoiceKitError, match="'1.200' could be 1.2 or 1200"):
         ck.read(tmp_path / "data.csv", **ROLES)
+
+
+def read_prices(tmp_path, cells, other=("x", "y"), separator=";"):
+    frame = pd.DataFrame({"case": 1, "alt": ["a", "b"], "choice": [1, 0], "price": cells, "other": other})
+    (tmp_path / "data.csv").write_text(csv(frame, sep=separator), encoding="utf-8")
+    return ck.read(tmp_path / "data.csv", **ROLES).numbers("price").tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["70,- €", "69,50 €"], {}, [70, 69.5]),
+        (["5-", "(6)"], {}, [-5, -6]),
+        (["7,000원", "900원"], {}, [7000, 900]),
+        (["$990", "$1,290"], {"other": ["1,3", "2"], "separator": ","}, [990, 1290]),
+        (["990", "1.290"], {"other": ["0,5", "2"]}, [990, 1290]),
+        (["10%", "2,5 %"], {}, [0.1, 0.025]),
+    ],
+)
+def test_numbers_with_one_reading(cells, options, expected, tmp_path):
+    assert read_prices(tmp_path, cells, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "words"),
+    [
+        (["990", "1.290"], {"other": ["15.03", "15.03"]}, "ambiguous"),
+        (["990", "1,290"], {"other": ["1,3", "2"], "separator": ","}, "ambiguous"),
+        (["99¢", "$1.29"], {}, "mixes units"),
+    ],
+)
+def test_numbers_that_another_column_does_not_settle(cells, options, words, tmp_path):
+    with pytest.raises(ck.ChoiceKitError, match=words):
+        read_prices(tmp_path, cells, **options)
+
+
+def test_na_is_no_panel_member(tmp_path):
+    (tmp_path / "data.csv").write_text(csv(CLEAN.assign(who=CLEAN["case"].mask(CLEAN["case"] == 3)), na_rep="NA"))
+    with pytest.raises(ck.ChoiceKitError, match="'who' has a missing value in case 3"):
+        ck.read(tmp_path / "data.csv", **ROLES, panel="who")
+
+
+def test_merged_cells(tmp_path):
+    CLEAN.set_index(["case", "alt"]).to_excel(tmp_path / "data.xlsx", startrow=2, startcol=1)
+    assert_clean(tmp_path / "data.xlsx")
+
+
+def test_labels_from_zero_and_a_wide_file_by_code(tmp_path):
+    coded = CLEAN.assign(alt=CLEAN["alt"].map("abcd".index))
+    pyreadstat.write_sav(coded, str(tmp_path / "long.sav"), variable_value_labels={"alt": dict(enumerate("abcd"))})
+    assert_clean(tmp_path / "long.sav")
+    wide = pd.DataFrame({"fare1": [1, 2], "fare2": [2, 1], "took": [1, 2]})
+    pyreadstat.write_sav(wide, str(tmp_path / "wide.sav"), variable_value_labels={"took": {1: "A", 2: "B"}})
+    assert ck.read(tmp_path / "wide.sav", choice="took").outcome.tolist() == [True, False, False, True]
 
 
 def test_a_code_page_is_stated_not_guessed(tmp_path):

@@ -85,6 +85,7 @@ def test_parameter_names():
         ("price | C(case)", "300 levels"),
         ("C(person % 200):C(case % 199)", "parameters for 4 alternatives"),
         ("(price + quality + income + fuel) ** 30", "limit"),
+        ("I(price * (fuel != 'disel'))", "Did you mean 'diesel'"),
         ("0 | 0", "no parameters"),
     ],
 )
@@ -118,6 +119,11 @@ def test_numbers_stored_as_text_are_never_dummies():
         assert logit(FRAME.astype({"price": str})).llf == pytest.approx(logit(FRAME).llf)
 
 
+def test_amounts_with_a_unit_are_not_dummies():
+    with pytest.raises(ck.ChoiceKitError, match=r"should hold numbers but has the text '\d+ min'"):
+        logit(FRAME.assign(time=(FRAME["price"] * 10).map("{:.0f} min".format)), "time")
+
+
 def test_categories_that_differ_by_case():
     frame = FRAME.assign(fuel=FRAME["fuel"].mask(FRAME.index == 0, "Diesel"))
     with pytest.raises(ck.ChoiceKitError, match="'Diesel' and 'diesel'"):
@@ -142,6 +148,13 @@ class TestMissing:
         )
         assert "dropped for missing values: 2 of 300" in " ".join(str(fit).split())
         assert fit.predict().isna().equals(FRAME["case"].isin([2, 7]).rename("probability"))
+
+    def test_an_unanswered_case(self):
+        data = data_of(FRAME.assign(choice=FRAME["choice"].mask(FRAME["case"] == 4)))
+        with pytest.raises(ck.ChoiceKitError, match="'choice' has a missing value in case 4.*missing='drop'"):
+            ck.MultinomialLogit("price", data)
+        assert ck.MultinomialLogit("price", data, missing="drop").fit().nobs == 299
+        assert logit(FRAME).predict(data).notna().all()
 
     def test_a_missing_outcome_in_a_regression(self):
         frame = FRAME.assign(choice=FRAME["choice"].mask(FRAME.index == 3))

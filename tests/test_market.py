@@ -6,6 +6,7 @@ import pytest
 from simulation import (
     TRUTH,
     choose,
+    data_of,
     logit,
     logit_frame,
     systematic,

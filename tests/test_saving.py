@@ -36,6 +36,7 @@ def test_every_model_comes_back_whole(any_fit, path):
             needs_data()
 
 
+@pytest.mark.filterwarnings("ignore:These data lack the outside option")
 @pytest.mark.parametrize("name", EXPECTED["predictions"])
 def test_format_1_still_opens(name):
     fit = ck.load(FOLDER / f"{name}.json")

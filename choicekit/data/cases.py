@@ -54,6 +54,8 @@ class Cases(ABC):
     outside: Any = None
     label_case: str = "raise"
     remarks: tuple[str, ...] = ()
+    filled: Mapping[str, list[Any]] = {}
+    """From wide data: for each variable, the alternatives that had no column for it and were given 0."""
     case_weight: Array | None = None
     case_units: Array | None = None
     members: Coded | None = None
@@ -111,6 +113,8 @@ class Cases(ABC):
         return self
 
     def column_name(self, name: Any) -> Any:
+        if name not in list(self.table.columns) and name in getattr(self.table.index, "names", ()):
+            raise ChoiceKitError(f"'{name}' is in the frame's index, not among its columns. Call reset_index() first.")
         return find(name, list(self.table.columns))
 
     def column(self, name: Any) -> pd.Series:

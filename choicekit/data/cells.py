@@ -14,6 +14,7 @@ from choicekit.data.numbers import MISSING_WORDS, read_numbers
 
 HEAD_ROWS = 200
 """How far down a header may be, and how many rows hint at the columns' types."""
+_MISSING_IDS = [".", "NA", "N/A", "#N/A", "NaN", "nan", "NULL"]
 
 
 class Reading(NamedTuple):
@@ -22,9 +23,11 @@ class Reading(NamedTuple):
     wanted: Sequence[str] = ()
     """Names that the header should have."""
     labels: Sequence[str] = ()
-    """Columns of ids and names, in which "1.10" is not 1.1 and "NA" is not missing."""
+    """Columns of ids and names, in which "1.10" is not 1.1."""
     decimal: str | None = None
     dayfirst: bool | None = None
+    verbatim: Sequence[str] = ()
+    """The label columns that name alternatives, in which "NA" is a name and not a missing value."""
 
     def is_label(self, header: Any) -> bool:
         return fold(header) in map(fold, self.labels)
@@ -78,13 +81,18 @@ def _labels(column: pd.Series) -> pd.Series:
         return whole_if_possible(column)
     column = column.map(text, na_action="ignore").astype("str") if column.dtype == object else column
     whole = r"-?(?:0|[1-9][0-9]{0,17})(?:[.,]0{1,2})?"
-    if column.iloc[:HEAD_ROWS].str.fullmatch(whole).all() and column.str.fullmatch(whole).all():
-        return column.str.replace(r"[.,]0+$", "", regex=True).astype("int64")
+    if column.iloc[:HEAD_ROWS].dropna().str.fullmatch(whole).all() and column.dropna().str.fullmatch(whole).all():
+        return column.str.replace(r"[.,]0+$", "", regex=True).astype("Int64" if column.hasnans else "int64")
     return column
 
 
-def tidy(table: pd.DataFrame, headers: Sequence[Any], reading: Reading, decimal: str | None = None) -> pd.DataFrame:
-    """Name and type the columns, and leave out rows and unnamed columns that are wholly empty."""
+def tidy(
+    table: pd.DataFrame, headers: Sequence[Any], reading: Reading, usual_mark: str | None = None, seen_marks: str = ""
+) -> pd.DataFrame:
+    """Name and type the columns, and leave out rows and unnamed columns that are wholly empty.
+
+    `usual_mark` is the decimal mark that goes with the file's separator; `seen_marks` were in columns already typed.
+    """
     columns = [_stripped(column) for _, column in table.items()]
     names = [text(header) for header in headers]
     if all(column.hasnans for column in columns):
@@ -95,13 +103,16 @@ def tidy(table: pd.DataFrame, headers: Sequence[Any], reading: Reading, decimal:
         for at, column in enumerate(columns)
         if is_text(column) and not reading.is_label(names[at]) and _may_be_numbers(column)
     }
-    decimal = reading.decimal or settled_mark(each.marks() for each in readings.values()) or decimal
+    # Another column may be a list or a date, so its mark counts only if the file's separator goes with it.
+    found = settled_mark([*(each.marks() for each in readings.values()), *([mark] for mark in seen_marks)])
+    decimal = reading.decimal or (found if found == usual_mark else None)
     typed = []
     for at, (name, column) in enumerate(zip(names, columns, strict=True)):
         if not name.strip() and column.isna().all():
             continue
         if reading.is_label(name):
-            column = _labels(column)
+            is_verbatim = fold(name) in map(fold, reading.verbatim) or not is_text(column)
+            column = _labels(column if is_verbatim else column.mask(column.isin(_MISSING_IDS)))
         elif at in readings and readings[at].marks():
             numbers = pd.Series(readings[at].column(name, decimal))
             # A long id in a column with no role would lose its last digits as a float.

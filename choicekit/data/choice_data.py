@@ -61,6 +61,7 @@ class ChoiceData(Cases):
     """
 
     credit: str | None = None
+    unanswered: Array | None = None
 
     def __new__(cls, frame: Any = None, *args: Any, **roles: Any) -> Self:
         if cls is ChoiceData and hasattr(frame, "__dask_graph__"):
@@ -109,7 +110,7 @@ class ChoiceData(Cases):
         self._read_panel_and_weight()
         self.outcome: Array | None = None
         if self.choice is not None:
-            self.outcome = find_chosen(self)
+            self.outcome, self.unanswered = find_chosen(self)
         elif self.count is not None:
             self.outcome = self._amounts(self.count, "count")
             self.case_units = self.sets.case_sums(self.outcome)
@@ -168,7 +169,7 @@ class ChoiceData(Cases):
         """
         long = wide.lengthen(to_pandas(frame), choice, case, available, count, alternatives, keep=[panel, weight])
         data = cls(long.table, **long.roles, panel=panel, weight=weight, label_case=label_case)
-        data.remarks, data.case_ids_are_positions = long.remarks, case is None
+        data.remarks, data.filled, data.case_ids_are_positions = long.remarks, long.filled, case is None
         return data
 
     @property
@@ -266,7 +267,7 @@ class ChoiceData(Cases):
     def rebuilt(self, table: pd.DataFrame, **roles: Any) -> Self:
         data = type(self)(table, **self.roles() | roles)
         data.credit, data.remarks, data.outside = self.credit, self.remarks, self.outside
-        data.case_ids_are_positions = self.case_ids_are_positions
+        data.filled, data.case_ids_are_positions = self.filled, self.case_ids_are_positions
         return data
 
     def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
@@ -301,6 +302,9 @@ class ChoiceData(Cases):
         if outside is None:
             return offered
         return ~self.rows_of(outside) if offered is None else offered & ~self.rows_of(outside)
+
+    def missing_choices(self) -> dict[str, Array]:
+        return {} if self.unanswered is None else {self.choice: self.unanswered}
 
     def require_choices(self) -> None:
         super().require_choices()

@@ -17,7 +17,8 @@ from choicekit.data import cells
 from choicekit.data.numbers import plain_marks
 from choicekit.errors import ChoiceKitError
 
-SEPARATORS = ",;\t|"
+SEPARATORS = {",": ".", ";": ",", "\t": None, "|": None}
+"""Each with the decimal mark that usually goes with it."""
 _TOP_BYTES = 2**18
 _ALMOST_WHOLE = re.compile(r"[+0][0-9]+")
 
@@ -52,9 +53,11 @@ def _first_rows(top: str, separator: str) -> list[list[str]]:
 
 
 def read_delimited(file: Path, reading: cells.Reading, encoding: str) -> pd.DataFrame:
+    if file.suffix.lower() in (".gz", ".zip", ".bz2", ".xz"):
+        raise ChoiceKitError(f"'{file.name}' is compressed. Unpack it first.")
     try:
         return _read(file, reading, *_top(file, encoding))
-    except UnicodeError as error:
+    except (UnicodeError, LookupError) as error:
         raise _undecodable(file, encoding) from error
 
 
@@ -81,6 +84,7 @@ def _read(file: Path, reading: cells.Reading, top: str, encoding: str) -> pd.Dat
     is_label = [reading.is_label(name) for name in names]
     marks = {at: plain_marks(sample) for at, sample in enumerate(samples) if not is_label[at]}
     decimal = reading.decimal or cells.settled_mark(marks.values())
+    settled = reading.decimal is not None or (decimal is not None and decimal == SEPARATORS[separator])
 
     def parse(**options: Any) -> pd.DataFrame:
         with warnings.catch_warnings():
@@ -99,6 +103,7 @@ def _read(file: Path, reading: cells.Reading, top: str, encoding: str) -> pd.Dat
                     na_values=[""],
                     skipinitialspace=f'{separator} "' in top,
                     compression=None,
+                    lineterminator=None if "\n" in top or "\r" not in top else "\r",
                     **options,
                 )
             except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
@@ -114,8 +119,9 @@ def _read(file: Path, reading: cells.Reading, top: str, encoding: str) -> pd.Dat
     doubtful = [
         at
         for at, column in table.items()
-        if column.dtype == "object" or (column.dtype.kind == "f" and (is_label[at] or decimal is None))
+        if column.dtype == "object"
+        or (column.dtype.kind == "f" and (is_label[at] or not (settled or marks.get(at) == [decimal])))
     ]
     if doubtful:
         table[doubtful] = parse(dtype="str", usecols=doubtful)
-    return cells.tidy(table, names, reading, decimal)
+    return cells.tidy(table, names, reading, SEPARATORS[separator], decimal or "")

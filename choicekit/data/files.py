@@ -10,7 +10,8 @@ import pandas as pd
 from choicekit.data import cells
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.delimited import read_delimited
-from choicekit.data.names import find, fold, matches
+from choicekit.data.names import find, matches
+from choicekit.data.wide import names_in_headers
 from choicekit.errors import ChoiceKitError, check_option, listing
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -62,7 +63,14 @@ def read(
     ids = [case] if isinstance(case, str) else list(case or [])
     labels = [name for name in (*ids, alt, choice, panel) if name is not None]
     wanted = labels + [name for name in (weight, available, count) if name is not None]
-    table = read_table(path, cells.Reading(wanted, labels, decimal, dayfirst), encoding, sheet, alt, choice)
+    table = read_table(
+        path,
+        cells.Reading(wanted, labels, decimal, dayfirst, [name for name in (alt, choice) if name]),
+        encoding,
+        sheet,
+        alt,
+        choice,
+    )
     if alt is None:
         return ChoiceData.from_wide(table, choice, case, panel, weight, available, count, alternatives, label_case)
     if case is None:
@@ -107,12 +115,24 @@ def read_table(
         ) from error
 
 
+def _sheet_rows(book: Any, name: str, merges: bool) -> list[list[Any]]:
+    """A sheet's cells. A value that is merged down a column, as case ids often are, belongs to each of its rows."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else []:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
 def _read_workbook(file: Path, reading: cells.Reading, sheet: str | None) -> pd.DataFrame:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(file) as book:
         names = book.sheet_names if sheet is None else [find(sheet, book.sheet_names, "sheet")]
-        sheets = {name: rows for name in names if (rows := book.get_sheet_by_name(name).to_python())}
+        sheets = {
+            name: rows for name in names if (rows := _sheet_rows(book, name, merges=file.suffix.lower() != ".ods"))
+        }
     if not sheets:
         raise ChoiceKitError(f"'{file.name}' is empty.")
     headers = {name: cells.find_header(rows[: cells.HEAD_ROWS], reading.wanted) for name, rows in sheets.items()}
@@ -134,20 +154,15 @@ def _read_labelled(file: Path, alt: str | None, choice: str | None) -> pd.DataFr
     table, facts = (pyreadstat.read_dta if file.suffix.lower() == ".dta" else pyreadstat.read_sav)(str(file))
     labels: dict[Any, Any] = dict(facts.variable_value_labels)
     alt, choice = (next(iter(matches(name, table.columns)), None) if name else None for name in (alt, choice))
-    if alt in labels and choice is not None and choice not in labels:
+    if alt in labels and choice is not None and choice not in labels and not table[choice].isin([0, 1]).all():
         labels[choice] = labels[alt]
     for name, column in list(table.items()):
         values, names = set(column.dropna().unique()), labels.get(name, {})
-        is_flag = values <= {0, 1} and name != alt and not (name == choice and names == labels.get(alt))
-        # A wide file's headers end in either the codes or the labels, and the choice must be written the same way.
-        by_code = (
-            name == choice
-            and alt is None
-            and not any(fold(label) in fold(header) for label in names.values() for header in table)
-        )
+        stays_coded = values <= {0, 1} and name != alt and not (name == choice and names == labels.get(alt))
         if name == choice and alt is None:
-            is_flag = by_code
-        if values and values <= set(names) and not is_flag and len(set(names.values())) == len(names):
+            # A wide file's headers have either the codes or the labels, and the choice must be written the same way.
+            stays_coded = not names_in_headers(list(table.columns), list(names.values()))
+        if values and values <= set(names) and not stays_coded and len(set(names.values())) == len(names):
             table[name] = pd.Categorical(column.map(names), [names[code] for code in sorted(values)])
         elif pd.api.types.is_string_dtype(column):
             table[name] = column.str.strip().replace("", None)

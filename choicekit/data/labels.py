@@ -11,7 +11,8 @@ from choicekit.arrays import Array
 from choicekit.data.names import fold, text
 from choicekit.errors import ChoiceKitError, listing
 
-FLAGS = {"1": 1, "yes": 1, "y": 1, "true": 1, "t": 1, "0": 0, "no": 0, "n": 0, "false": 0, "f": 0}
+FLAGS = dict.fromkeys(["1", "yes", "y", "true", "t", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "예"], 1)
+FLAGS |= dict.fromkeys(["0", "no", "n", "false", "f", "falsch", "nein", "faux", "non", "falso", "아니오", "아니요"], 0)
 
 
 class Coded(NamedTuple):

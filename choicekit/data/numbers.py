@@ -10,8 +10,8 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.errors import ChoiceKitError
 
-MISSING_WORDS = ["", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
-_CURRENCY = r"(?:[A-Z]{1,2})?[$€£¥₩₹¢￦￥]|원|円|USD|EUR|GBP|KRW|JPY|CHF|CAD|AUD"
+MISSING_WORDS = ["", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"]
+_UNIT = r"(?:[A-Z]{1,2})?[$€£¥₩₹¢￦￥%]|원|円|USD|EUR|GBP|KRW|JPY|CHF|CAD|AUD|kr\.?|zł|Kč"
 _SPACES = " '’\u00a0\u202f\u2009"
 
 
@@ -37,13 +37,19 @@ class Readings(NamedTuple):
     texts: pd.Series
     values: dict[str, Array]
     missing: Array
+    units: list[str]
+    """An example of each currency or percent sign among the numbers."""
 
     def fits(self, decimal: str) -> bool:
         return bool((self.missing | ~np.isnan(self.values[decimal])).all())
 
     def marks(self) -> list[str]:
         """The decimal marks under which the whole column is numbers."""
-        return [decimal for decimal in ".," if self.fits(decimal)] if not self.missing.all() else []
+        return (
+            [decimal for decimal in ".," if self.fits(decimal)]
+            if not self.missing.all() and len(self.units) < 2
+            else []
+        )
 
     def numeric(self) -> Array:
         """Which texts are numbers under either mark."""
@@ -52,11 +58,19 @@ class Readings(NamedTuple):
     def mostly_numeric(self) -> bool:
         """Whether this looks like a number column, perhaps with stray words, and not like a category."""
         rows = np.bincount(self.codes[self.codes >= 0], minlength=len(self.texts))
-        return bool(rows[self.numeric()].sum() > rows[~self.numeric() & ~self.missing].sum())
+        numeric = self.numeric()
+        # A few sizes such as "16 GB" are a category, but many different ones are amounts with a unit.
+        if len(self.texts) > 12:
+            numeric = numeric | self.texts.str.fullmatch(r"[0-9][0-9.,]* ?[^0-9]{1,8}").to_numpy()
+        return bool(rows[numeric].sum() > rows[~numeric & ~self.missing].sum())
 
     def column(self, name: object, decimal: str | None = None) -> Array:
         """The numbers, if there is only one way to read them. `decimal` settles a column that has two."""
         marks = self.marks() or (["."] if self.missing.all() else [])
+        if len(self.units) > 1:
+            raise ChoiceKitError(
+                f"Column '{name}' mixes units, as in '{self.units[0]}' and '{self.units[1]}'. Convert them to one."
+            )
         if not marks:
             words = self.texts[~self.numeric() & ~self.missing]
             if len(words):
@@ -84,26 +98,33 @@ def read_numbers(column: pd.Series) -> Readings:
     codes, cells = column.factorize()
     texts = pd.Series(cells.astype(str)).str.strip()
     wide = texts.str.contains("[０-９]")  # Korean and Japanese keyboards can type digits at full width.
-    bare = (
-        texts.mask(wide, texts[wide].str.normalize("NFKC"))
-        .str.replace("−", "-")
-        .str.replace(rf"[{_SPACES}]*(?:{_CURRENCY})[{_SPACES}]*", "", regex=True)
-    )
-    bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)
-    percent = bare.str.endswith("%").to_numpy()
-    bare = bare.str.replace(rf"[{_SPACES}]*%$", "", regex=True)
+    signed = texts.mask(wide, texts[wide].str.normalize("NFKC")).str.replace("−", "-")
+    bare = signed.str.replace(rf"[{_SPACES}]*(?:{_UNIT})[{_SPACES}]*", "", regex=True)
+    marked = bare != signed
+    units = signed[marked].str.extract(f"({_UNIT})")[0].reindex(texts.index)
+    # (5) and 5- are negative in accounts, while 5,- is a whole price.
+    bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"[.,][-–]+$", "", regex=True)
+    bare = bare.str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)
     values = {}
     for decimal, thousands in (".,", ",."):
         valid = bare.where(bare.str.fullmatch(f"(?:{_pattern(decimal, thousands)})"))
         plain = valid.str.replace(f"[{re.escape(thousands)}{_SPACES}]", "", regex=True).str.replace(decimal, ".")
-        values[decimal] = plain.astype(float).to_numpy() / np.where(percent, 100, 1)
+        values[decimal] = plain.astype(float).to_numpy() / np.where(units == "%", 100, 1)
+    # No price in won or yen has three decimals, and those who put $ or £ first do not write a decimal comma.
+    grouped = ~np.isnan(values["."] + values[","]) & (
+        signed.str.contains(r"[₩￦원¥￥円]|KRW|JPY|^\W?[$£][0-9]+,").to_numpy()
+    )
+    values["."][grouped] = values[","][grouped] = np.where(
+        np.abs(values["."]) > np.abs(values[","]), values["."], values[","]
+    )[grouped]
     if cells.dtype == object:
         real = np.array(
             [isinstance(cell, int | float | np.number) or hasattr(cell, "as_tuple") for cell in cells], bool
         )
         for reading in values.values():
             reading[real] = cells[real].astype(float)
-    return Readings(codes, texts, values, texts.str.lower().isin(MISSING_WORDS).to_numpy())
+    examples = texts[~np.isnan(np.fmax(*values.values())) & marked].groupby(units).first().tolist()
+    return Readings(codes, texts, values, texts.str.lower().isin(MISSING_WORDS).to_numpy(), examples)
 
 
 def to_numbers(column: pd.Series) -> Array:

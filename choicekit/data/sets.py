@@ -114,11 +114,16 @@ def _offered(data: "ChoiceData") -> Array | None:
     return None if flags.all() else flags == 1
 
 
-def find_chosen(data: "ChoiceData") -> Array:
-    """A mask of the chosen rows, from a column of yes and no or of the chosen alternative's name."""
+def find_chosen(data: "ChoiceData") -> tuple[Array, Array | None]:
+    """A mask of the chosen rows, from a column of yes and no or of the chosen alternative's name.
+
+    The second mask is of the cases whose choice is missing altogether, if there are any. The model decides on those.
+    """
     sets, column = data.sets, data.column(data.choice)
     flags = to_flags(column)
-    chosen = flags == 1
+    chosen, unanswered = flags == 1, None
+    if flags.min() < 0 and (blank := (sets.case_sums(flags >= 0) == 0)[sets.cases.codes]).any():
+        flags[blank], unanswered = 0, blank
     picks = np.bincount(sets.cases.codes[chosen], minlength=data.nobs)
     if (flags.max() > 1 or picks.max() > 1) and (named := _named_rows(data)) is not None:
         chosen = named
@@ -140,7 +145,7 @@ def find_chosen(data: "ChoiceData") -> Array:
     if sets.offered is not None:
         problem = f"The chosen alternative is not available (column '{data.available}')"
         data.refuse_rows(chosen & ~sets.offered, problem, "Correct one of the two columns.", offered_only=False)
-    return chosen
+    return chosen, unanswered
 
 
 def more_cases(bad: Array) -> str:

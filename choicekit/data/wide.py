@@ -22,6 +22,8 @@ class Long(NamedTuple):
     table: pd.DataFrame
     roles: dict[str, Any]
     remarks: tuple[str, ...]
+    filled: dict[str, list[Any]]
+    """For each variable, the alternatives that had no column for it."""
 
 
 def lengthen(
@@ -35,6 +37,8 @@ def lengthen(
 ) -> Long:
     """Stack the columns of each variable. `keep` names columns that are never split."""
     columns = list(table.columns)
+    if alternatives is not None:
+        alternatives = alternatives.split(",") if isinstance(alternatives, str) else list(alternatives)
     if table.columns.has_duplicates:
         raise ChoiceKitError(f"More than one column is called '{columns[table.columns.duplicated().argmax()]}'.")
     ids = [find(name, columns) for name in ([case] if isinstance(case, str) else case or [])]
@@ -55,9 +59,10 @@ def lengthen(
         return lengthen(table, choice, case, available, count, alternatives, keep)
     if len(labels) < 2 or not families:
         raise ChoiceKitError(
-            f"Found no columns such as price.A, price_A, A_price or price1 for the alternatives "
+            "Found no columns such as price.A, price_A, A_price or price1 for the alternatives "
             f"{listing(alternatives or chosen) or 'in the data'} among {listing(headers, 12)}. If the table has one "
-            "row per alternative, name that column with alt=. Otherwise list the labels with alternatives=."
+            "row per alternative, name that column with alt=. Otherwise rename the columns to one of those forms, "
+            "with the labels as the choice column has them, or list the labels with alternatives=."
         )
     # A lone match such as car_owner may be about the chooser, so it also stays under its own name.
     split = {column for family in families.values() for column in family.values() if len(family) > 1}
@@ -79,14 +84,21 @@ def lengthen(
         long[alt] = pd.Categorical(long[alt], [*order, *(label for label in labels.values() if label not in order)])
     available = available or next((name for name in families if fold(name) in AVAILABILITY_NAMES), None)
     remarks = [f"Availability is read from the '{available}' columns."] if available else []
+    filled = {}
     for name, family in families.items():
         is_availability = available is not None and fold(name) == fold(available)
         long[name] = _stack(table, family, labels, 1 if is_availability else 0)
         if len(family) < len(labels) and not is_availability:
-            lacking = listing(label for key, label in labels.items() if key not in family)
-            remarks.append(f"'{name}' has no column for {lacking}, so it adds nothing to their utility.")
+            filled[name] = [label for key, label in labels.items() if key not in family]
+            remarks.append(f"'{name}' has no column for {listing(filled[name])}, so it adds nothing to their utility.")
     roles = {"case": ids, "alt": alt, "choice": choice, "available": available, "count": count}
-    return Long(long, roles, tuple(remarks))
+    return Long(long, roles, tuple(remarks), filled)
+
+
+def names_in_headers(headers: Sequence[Any], labels: Sequence[Any]) -> bool:
+    """Whether any header has one of these labels at either end."""
+    cuts = (cut for header in headers for style in (_label_last, _label_first) for cut in style(text(header).strip()))
+    return not set(map(_key, labels)).isdisjoint(_key(label) for _, label in cuts)
 
 
 def _new_name(name: str, taken: Sequence[Any]) -> str:
@@ -149,7 +161,13 @@ def _find_families(
             unchosen[_key(cut[1])].append((header, cut))
     numbered = not any(isinstance(label, str) for label in labels.values())
     for key, columns in unchosen.items():
-        if 2 * len(columns) >= len(shared):
+        # With several variables, a full set of columns is convincing. With one, price_paid looks just like a brand.
+        if len(shared) == 1 and not (key.isdecimal() or len(key) == 1):
+            raise ChoiceKitError(
+                f"Column '{columns[0][0]}' could describe an alternative '{columns[0][1][1]}' that was never chosen, "
+                "or be something else. List the alternatives with alternatives=."
+            )
+        if len(columns) > min(len(shared) - 1, 1) and 2 * len(columns) > len(shared):
             labels[key] = int(key) if numbered and key.isdecimal() else columns[0][1][1]
             for header, cut in columns:
                 _enter(found, header, *cut)

@@ -36,7 +36,7 @@ _ALLOWED = "log, log1p, exp, sqrt, abs, center, scale, poly, bs, C and I"
 class Expression:
     """One factor of a term.
 
-    `columns` are the names it reads, `compared` those of them that it only compares with text, and `learners`
+    `columns` are the names it reads, `compared` those that it compares with a text, with that text, and `learners`
     the calls in it that have a frozen state, innermost first.
     """
 
@@ -44,7 +44,7 @@ class Expression:
         self.label = label(code)
         source, self._hidden = hide_quoted(code, keep_strings=True)
         self.columns: list[str] = []
-        self.compared: list[str] = []
+        self.compared: list[tuple[str, str]] = []
         self.learners: list[ast.Call] = []
         self.given_levels: list[Any] | None = None
         try:
@@ -109,7 +109,7 @@ class Expression:
             self.columns.append(name)
         elif comparison := self._text_comparison(node):
             self.columns.append(comparison[0])
-            self.compared.append(comparison[0])
+            self.compared.append(comparison[:2])
         elif isinstance(node, ast.Call) and ast.unparse(node.func) in TRANSFORMS:
             if ast.unparse(node.func) in ("poly", "bs") and not outermost:
                 raise self._refusal("poly and bs make several columns, so they cannot stand inside another call")

@@ -82,6 +82,7 @@ def _parse(text: str) -> Formula:
         raise
     except (FormulaicError, SyntaxError, ValueError, TypeError, AttributeError, RecursionError) as error:
         reason = show_quoted(str(error).splitlines()[0], hidden)
+        reason = "'.' does not stand for all columns here; list them." if "`.` operator" in reason else reason
         raise ChoiceKitError(
             f"Cannot read the formula '{text}': {reason} A formula looks like 'price + display | income | time'. "
             "Put backticks around a name with spaces or signs, and write 1 for an empty second part."

@@ -50,6 +50,7 @@ def utility_slopes(design: Design, column: str, at: Any, alt: str | None) -> tup
     level = point.get(column, 0.0)
     if not isinstance(level, int | float | np.number):
         raise ChoiceKitError(f"at= takes one number for '{column}', not {level!r}.")
+    level = float(level)
     step = 1e-5 * (abs(level) or 1) if column in needed else 1.0
     table = Observations(pd.DataFrame(point | {column: [level - step, level + step]}), None, alternatives=[])
     frozen = type(variables)(variables.expressions, variables.levels, variables.states)

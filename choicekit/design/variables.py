@@ -15,7 +15,7 @@ from choicekit.data.names import find, matches, positions, text
 from choicekit.data.numbers import read_numbers
 from choicekit.design.expression import Expression
 from choicekit.design.transforms import Learnt
-from choicekit.errors import ChoiceKitError, listing, warn
+from choicekit.errors import ChoiceKitError, listing, unknown, warn
 
 MAX_LEVELS = 1000
 
@@ -51,6 +51,11 @@ class Variables:
         for expression in self.expressions.values():
             for key, state in expression.learn(data, self.outside, states):
                 states[key] = state
+        for expression in self.expressions.values():
+            for name, wanted in expression.compared:
+                seen = data.parts.collect(lambda part, name=name: part.coded(name).labels.tolist())  # type: ignore[misc]
+                if not any(matches(wanted, labels) for labels in seen):
+                    raise unknown(f"value in column '{name}' called", wanted, seen[0][:1000])
         levels = {code: self._learn_levels(self.expressions[code], data, states) for code in self.levels}
         return type(self)(self.expressions, levels, states, self.outside)
 
@@ -88,7 +93,7 @@ class Variables:
         for code, expression in self.expressions.items():
             as_labels = [expression.bare_column] if code in self.levels else []
             for name in expression.columns:
-                numeric[name] = numeric.get(name, False) or name not in as_labels + expression.compared
+                numeric[name] = numeric.get(name, False) or name not in [*as_labels, *dict(expression.compared)]
         return numeric
 
     def name_of(self, column: Any) -> str:
@@ -160,11 +165,19 @@ def _is_category(data: Cases, name: str) -> bool:
     return kinds != {"number"}
 
 
-def complete_cases(variables: Variables, data: Cases, missing: str) -> tuple[Cases, Array | None]:
-    """Refuse missing values, or drop their cases whole. The mask of rows that stay is None if all do."""
+def complete_cases(
+    variables: Variables, data: Cases, missing: str, choices: bool = False
+) -> tuple[Cases, Array | None]:
+    """Refuse missing values, or drop their cases whole. The mask of rows that stay is None if all do.
+
+    With `choices`, what was chosen must be there too.
+    """
+
+    def gaps(part: Cases) -> dict[str, Array]:
+        return (part.missing_choices() if choices else {}) | variables.missing_rows(part)
 
     def incomplete(part: Cases) -> Array | None:
-        found = part.missing_choices() | variables.missing_rows(part)
+        found = gaps(part)
         for name, rows in found.items() if missing == "raise" else ():
             remedy = "Fill it in, or pass missing='drop' to leave out whole cases (--missing drop on the command line)."
             part.refuse_rows(rows, f"Column '{name}' has a missing value", remedy)
@@ -177,7 +190,7 @@ def complete_cases(variables: Variables, data: Cases, missing: str) -> tuple[Cas
     if not sum(counts):
         return data, None
     if sum(counts) == data.nobs:
-        lacking = data.parts.first(lambda part: list(part.missing_choices() | variables.missing_rows(part)))
+        lacking = data.parts.first(lambda part: list(gaps(part)))
         raise ChoiceKitError(
             f"Every case has a missing value in {listing(lacking)}, so none is left. Fill them in or use other "
             "variables."

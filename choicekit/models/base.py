@@ -67,7 +67,7 @@ class Model(ABC):
         variables = Variables.survey(
             list(dict.fromkeys(codes + (set_terms.expressions if set_terms else []))), self._given
         )
-        self._used = used = complete_cases(variables, self._given, missing)[0]
+        self._used = used = complete_cases(variables, self._given, missing, choices=True)[0]
         if used.has_choices:
             used.require_choices()
         if len(used.alternatives) < 2:
@@ -85,7 +85,13 @@ class Model(ABC):
             for role in ("case", "alt", "choice", "panel", "weight", "available", "count")
         }
         self.sample = Sample(
-            used.nobs, members, self._given.nobs - used.nobs, used.alternatives, roles, list(used.remarks)
+            used.nobs,
+            members,
+            self._given.nobs - used.nobs,
+            used.alternatives,
+            roles,
+            list(used.remarks),
+            dict(used.filled),
         )
         self._configure()
         if len(set(self.names)) < len(self.names):
@@ -366,13 +372,24 @@ class Model(ABC):
     def accept(self, data: Any, roles: Sequence[str] = ()) -> Cases:
         """New data. A plain frame gets its ids, its availability and the further `roles`, where it has them."""
         if isinstance(data, ChoiceData):
+            self._refuse_new_gaps(data)
             return data
         ids = self.sample.roles["case"], self.sample.roles["alt"]
         return ChoiceData(data, *ids, **self.roles_in(data, ["panel", "available", *roles]))
 
-    def complete(self, data: Cases) -> tuple[Cases, Array | None]:
+    def _refuse_new_gaps(self, data: ChoiceData) -> None:
+        """A wide table that lacks a column which the estimation data had must not pass for one with zeros."""
+        for name, labels in data.filled.items():
+            before = [label for each in matches(name, self.sample.filled) for label in self.sample.filled[each]]
+            new = [label for label in labels if not matches(label, before)]
+            if new and matches(name, self.design.variables.columns()):
+                raise ChoiceKitError(
+                    f"These wide data have no '{name}' column for {listing(new)}, which the model's data had. Add it."
+                )
+
+    def complete(self, data: Cases, choices: bool = False) -> tuple[Cases, Array | None]:
         """The data less the cases that `missing` drops, and a mask of the rows that stay if any go."""
-        return complete_cases(self.design.variables, data, self.missing)
+        return complete_cases(self.design.variables, data, self.missing, choices)
 
     @property
     def prediction_layout(self) -> Layout:
@@ -384,6 +401,12 @@ class Model(ABC):
             self.estimation_data("predict without data")
         cases = self._given if data is None else self.accept(data)
         assert cases is not None
+        outside = self.design.variables.outside
+        if outside is not None and not matches(outside, cases.alternatives):
+            warn(
+                f"These data lack the outside option '{outside}', so the probabilities are among those who buy. Add "
+                f"it with data.with_outside_option({outside!r})."
+            )
         return cases.parts.rows(
             Predictor(self.design, self.kernel, self.prediction_layout, self.missing, theta, adjust)
         )

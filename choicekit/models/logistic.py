@@ -62,7 +62,14 @@ class LogisticRegression(MultinomialLogit):
             )
         if isinstance(data, Observations):
             return data
-        return Observations(data, formula.outcome, self.options["panel"], self.options["weight"])
+        rows = Observations(data, formula.outcome, self.options["panel"], self.options["weight"])
+        outcomes = rows.coded(rows.choice).labels
+        if outcomes.dtype.kind in "iuf" and (len(outcomes) > 50 or (len(outcomes) > 2 and (outcomes % 1 != 0).any())):
+            raise ChoiceKitError(
+                f"'{rows.choice}' looks like a measurement, with {len(outcomes):,} different numbers, and logistic "
+                "regression is for a few outcomes. Group it; or, if they are labels, make them text."
+            )
+        return rows
 
     def _parts(self, formula: Formula) -> list[Part]:
         none = Part([], intercept=True)

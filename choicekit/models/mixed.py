@@ -208,7 +208,7 @@ class MixedLogit(Model):
         return replace(self.kernel, anchor=theta)
 
     def population(self, theta: Array, personal: Array | None = None) -> Array:
-        """Equally likely tastes, as (1, weight, draw). `personal` has a row for each draw; by default all are typical."""
+        """Equally likely tastes, as (1, weight, draw). `personal` has a row for each draw, or is typical."""
         tastes, draws = self.kernel.tastes, normal_points(len(self.varying), POPULATION, self.kernel.seed)
         personal = np.zeros((POPULATION, len(self.design.personal_names))) if personal is None else personal
         return tastes.values(theta, tastes.drivers(draws.T[:, :, None], personal).T)

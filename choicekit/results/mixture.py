@@ -44,7 +44,7 @@ class MixtureFit(Fit):
 
     def _history(self, history: Any, purpose: str) -> Cases:
         data = self.model.estimation_data(purpose) if history is None else self.model.accept(history, ["choice"])
-        data = self.model.complete(data.local(purpose))[0]
+        data = self.model.complete(data.local(purpose), choices=True)[0]
         data.require_choices()
         return data
 

@@ -24,6 +24,8 @@ FORMAT, VERSION = "choicekit model", 1
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """Replace a file in one step, so that a failure leaves the old one whole."""
+    if not isinstance(path, str | os.PathLike):
+        raise ChoiceKitError(f"A file's name is needed here, not {path!r}.")
     target = Path(path).expanduser().resolve()
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
