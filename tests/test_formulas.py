@@ -34,7 +34,9 @@ FRAME = logit_frame(300).assign(
     ],
 )
 def test_columns_agree_with_formulaic(terms):
-    matrix = model_matrix(terms, FRAME, context={"log1p": np.log1p, "sqrt": np.sqrt})
+    matrix = model_matrix(
+        terms, FRAME.astype({"fuel": object, "size": object}), context={"log1p": np.log1p, "sqrt": np.sqrt}
+    )
     expanded = pd.DataFrame(np.asarray(matrix)).add_prefix("x").assign(choice=FRAME["choice"])
     theirs = ck.LogisticRegression("choice ~ 0 + " + " + ".join(expanded.columns[:-1]), expanded).fit()
     ours = ck.LogisticRegression(f"choice ~ {terms}", FRAME).fit()

@@ -34,8 +34,8 @@ def unidentified(design: Design, names: list[str], involved: Array, blocks: Bloc
         )
     if code is not None:
         return ChoiceKitError(
-            f"'{first}' cannot be estimated: '{variable}' does not vary in the cases where "
-            f"'{design.alternatives[code]}' has a rival. Take it out of the formula, or hold it with "
+            f"'{first}' cannot be estimated: '{variable}' does not vary in the cases that involve "
+            f"'{design.alternatives[code]}'. Take it out of the formula, or hold it with "
             f"fit(fixed={{'{first}': 0}})."
         )
     if design.set_terms is not None and variable in design.set_terms.names([])[0]:
