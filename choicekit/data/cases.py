@@ -10,7 +10,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.labels import Coded, encode, stable_hashes
-from choicekit.data.names import find
+from choicekit.data.names import find, matches
 from choicekit.data.numbers import to_numbers
 from choicekit.data.parts import Parts
 from choicekit.errors import ChoiceKitError
@@ -123,6 +123,11 @@ class Cases(ABC):
     def numbers(self, name: Any) -> Array:
         return self._cached("numbers", name, to_numbers)
 
+    def is_finite(self, name: Any) -> bool:
+        """Whether a number column has no missing or infinite value at all, which spares the checks by row."""
+        with np.errstate(all="ignore"):
+            return self._cached("finite", name, lambda _: bool(np.isfinite(self.numbers(name).sum())))
+
     def coded(self, name: Any) -> Coded:
         return self._cached("coded", name, encode)
 
@@ -138,7 +143,8 @@ class Cases(ABC):
     def with_values(self, columns: Mapping[Any, Any]) -> Self:
         """The same cases with other values in columns that have no role."""
         changed = copy.copy(self)
-        changed.table, changed._read = self.table.copy(deep=False), {}
+        changed.table = self.table.copy(deep=False)
+        changed._read = {key: value for key, value in self._read.items() if not matches(key[1], columns)}
         for name, values in columns.items():
             changed.table[name] = values
         return changed

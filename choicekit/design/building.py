@@ -59,7 +59,7 @@ class BlockBuilder:
         self.inside = None if variables.outside is None else data.offered_rows(variables.outside)
         self.keys = data.person_keys(layout.by_person) if layout.simulated else None
         self.mass = data.case_mass() * weight_scale
-        self.cuts = list(cuts(data, layout, generic + specific, (chooser + len(design.weights) - generic) // 2))
+        self.cuts = list(cuts(data, layout, generic + specific, len(design.weights) - generic))
 
     def _fill(self, out: Array, terms: list[Term], rows: Any) -> int:
         filled = 0

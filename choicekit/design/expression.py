@@ -170,6 +170,8 @@ class Expression:
 
     def finite(self, data: Cases, states: dict[str, Learnt], rows: Array | None, node: ast.expr | None = None) -> Array:
         """The values by row, with a leading axis if there are several columns; finite in the given rows."""
+        if self.bare_column is not None and data.is_finite(self.bare_column):
+            return data.numbers(self.bare_column)
         with np.errstate(all="ignore"):
             values = self._evaluate(node or self.tree, data, states)
             if values.dtype.kind != "f" or np.isfinite(values.sum()):

@@ -107,11 +107,9 @@ class Variables:
         """For each column with missing values where they matter, a mask of those rows."""
         rows, found = data.offered_rows(self.outside), {}
         for name, numeric in self.columns().items():
-            if numeric:
-                values = data.numbers(name)
-                if values.dtype.kind != "f" or not np.isnan(values.max()):
-                    continue
-            missing = np.isnan(values) if numeric else data.coded(name).codes < 0
+            if numeric and data.is_finite(name):
+                continue
+            missing = np.isnan(data.numbers(name)) if numeric else data.coded(name).codes < 0
             if (missing := missing if rows is None else missing & rows).any():
                 found[name] = missing
         return found

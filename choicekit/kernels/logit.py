@@ -8,7 +8,7 @@ import numpy as np
 from choicekit.arrays import Array
 from choicekit.design.block import Block
 from choicekit.kernels.base import Kernel, Terms, softmax
-from choicekit.kernels.products import weighted_squares
+from choicekit.kernels.products import squares, weighted_squares
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,13 @@ class Logit(Kernel):
         """Σ over cases of weight times the covariance of x under the shares."""
         if len(shares) == 2:
             # With two slots the covariance is a single square, which takes a third of the work.
-            gaps = self.utility.case_sums(np.broadcast_to([[-1.0], [1.0]], shares.shape) * block.present, block)
+            if len(block.chooser) == self.utility.size and self.utility.alternatives == 2 and block.alts.shape[1] == 1:
+                gaps = block.chooser
+            else:
+                gaps = self.utility.case_sums(np.broadcast_to([[-1.0], [1.0]], shares.shape) * block.present, block)
             return weighted_squares(gaps, shares[0] * shares[1] * weight)
-        return self.utility.gram(shares * weight, block) - weighted_squares(
-            self.utility.case_sums(shares, block), weight
-        )
+        means = self.utility.case_sums(shares * np.sqrt(weight), block)
+        return self.utility.gram(shares * weight, block) - squares(means)
 
     def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
         logs, shares = self.log_probabilities(theta, block)

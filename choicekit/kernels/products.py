@@ -23,9 +23,13 @@ def inner(left: Array, right: Array) -> Array:
     return sums if whole == length else sums + left[..., whole:] @ right[:, whole:].T
 
 
+def squares(values: Array) -> Array:
+    """Σ over n of vv′, for values (i, n). The symmetric routine saves work only on large results."""
+    return inner(values.copy() if len(values) ** 2 <= _SMALL_RESULT else values, values)
+
+
 def weighted_squares(values: Array, weight: Array) -> Array:
-    """Σ over n of weight·vv′, for values (i, n) and weights of zero or more."""
+    """The same with weights of zero or more."""
     if len(values) ** 2 <= _SMALL_RESULT:
         return inner(values * weight, values)
-    scaled = values * np.sqrt(weight)
-    return inner(scaled, scaled)
+    return squares(values * np.sqrt(weight))

@@ -38,15 +38,16 @@ class Utility:
     def values(self, weights: Array, block: Block, offset: bool = True) -> Array:
         """Utilities, as (slot, case)."""
         grid = block.rows.shape
-        utility = (
-            np.dot(weights[self.generic], _flat(block.generic)).reshape(grid) if len(block.generic) else np.zeros(grid)
-        )
+        generic = np.dot(weights[self.generic], _flat(block.generic)) if len(block.generic) else np.zeros(grid)
+        utility = generic.reshape(grid)
         padded = np.append(weights[: self.size], 0)
         if len(block.chooser):
             own = padded[self._chooser_index][:, block.alts]
-            utility += (
-                own[..., 0].T @ block.chooser if own.shape[2] == 1 else np.einsum("cjn,cn->jn", own, block.chooser)
-            )
+            if own.shape[2] == 1:
+                first = int(block.alts[0, 0] == 0)  # The base's weights are 0, and skipping it halves a binary model.
+                utility[first:] += np.dot(own[:, first:, 0].T, block.chooser)
+            else:
+                utility += np.einsum("cjn,cn->jn", own, block.chooser)
         if len(block.specific):
             utility += (padded[self._specific_index][:, block.alts] * block.specific).sum(axis=0)
         if offset and block.offset is not None:
@@ -71,7 +72,7 @@ class Utility:
         total = np.empty(self.size)
         total[self.generic] = np.dot(_flat(block.generic), factor.ravel())
         if len(block.chooser):
-            total[self.chooser] = self._over_cases(factor, block.chooser, block)[1:].T.ravel()
+            total[self.chooser] = inner(self._by_alternative(factor, block)[1:], block.chooser).T.ravel()
         if len(block.specific):
             total[self.specific] = self._over_cases(block.specific * factor, None, block).ravel()
         return total
