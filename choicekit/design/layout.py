@@ -87,7 +87,13 @@ def place(data: Cases, cut: Cut, codes: Array) -> Placement:
     if isinstance(data, Observations):
         span = slice(cut.cases[0], cut.cases[-1] + 1)
         chosen = None if data.choice is None else (data.outcome_codes[span] == order[:, None]).astype(float)
-        return Placement(None, span, codes[order, None], None, cut.cases * len(codes) + order[:, None], chosen)
+        cells = np.add(
+            cut.cases * len(codes),
+            order[:, None],
+            dtype=np.min_scalar_type(-data.nobs * len(codes) - 1),
+            casting="unsafe",
+        )
+        return Placement(None, span, codes[order, None], None, cells, chosen)
     assert isinstance(data, ChoiceData)
     sets = data.sets
     starts, sizes = sets.starts[cut.cases], sets.sizes[cut.cases]

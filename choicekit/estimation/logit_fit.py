@@ -51,7 +51,9 @@ def _climb(
     likelihood = Likelihood(kernel, blocks)
     if (sample := blocks.sample(len(theta))) is not None:
         # If a sample has a finite maximum then so do all the data, and the sample's is close to theirs.
-        brief = replace(search, maxiter=min(search.maxiter, 12))
+        # Loose, but tight enough for `_surely_finite`, whose bound grows with the width of the choice sets.
+        loose = search.tolerance * max(1e5 / kernel.utility.alternatives, 1)
+        brief = replace(search, maxiter=min(search.maxiter, 12), tolerance=loose)
         try:
             guess, doubt = _climb(kernel, sample, theta, brief)
         except NoEstimate:

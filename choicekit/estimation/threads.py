@@ -3,9 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -60,11 +60,19 @@ def parallel(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
         if threads < 2 or threading.current_thread().name.startswith(("choicekit", "Dask-")):
             yield from map(function, items)
             return
-        pool = ThreadPoolExecutor(threads, "choicekit")
+        futures = [_pool(thread_count(), os.getpid()).submit(function, item) for item in items][::-1]
         try:
-            yield from pool.map(function, items)
+            while futures:
+                yield futures.pop().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            # After an error or Ctrl-C, nothing more starts, and what has started is waited for.
+            wait([future for future in futures if not future.cancel()])
+
+
+@lru_cache(maxsize=1)
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept between calls, since starting threads costs as much as a small pass. A forked process gets its own."""
+    return ThreadPoolExecutor(threads, "choicekit")
 
 
 def stripes(items: Sequence[T]) -> list[Sequence[T]]:
