@@ -7,9 +7,10 @@ import subprocess
 
 import openpyxl
 import pytest
-from simulation import logit, nested_frame
+from simulation import logit, logit_frame, nested_frame
 
 import choicekit as ck
+from choicekit.display.document import Table
 
 SCRIPT = "<script>document.title='ran'</script>"
 FIT = logit(nested_frame(1500, tasks=5).replace({"alt": {"a": "=1+1", "b": "농심", "c": SCRIPT}}), panel="person")
@@ -73,3 +74,16 @@ def test_models_that_a_report_adds_keep_the_fixed_parameters(tmp_path):
     shown = ck.report(fit, tmp_path / "report.html", nests={"m": [SCRIPT, "d"]}).sections()
     table = next(each.frame for each in shown if "this model" in getattr(each, "frame", []))
     assert table.loc["quality"].tolist() == [0, 0, 0]
+
+
+def test_many_brands_get_their_own_elasticities_on_the_page_and_every_pair_in_the_workbook(tmp_path):
+    fit = logit(logit_frame(600, labels="abcdefg"))
+    shown = ck.report(fit, tmp_path / "report.xlsx", price="price").sections()
+    own = next(each.frame for each in shown if isinstance(each, Table) and each.frame.index.name == "price of")
+    assert own["estimate"].tolist() == pytest.approx(
+        ck.Market(fit).elasticities("price").estimate.to_numpy().diagonal()
+    )
+    assert (
+        sum(row[:2] == ("a", "g") for row in openpyxl.load_workbook(tmp_path / "report.xlsx")["Elasticities"].values)
+        == 1
+    )

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from choicekit import __version__
-from choicekit.data.names import text
 from choicekit.diagnostics.comparison import compare
 from choicekit.diagnostics.iia import iia_test
 from choicekit.diagnostics.ratios import odds_ratios, wtp
@@ -117,7 +116,6 @@ def _elasticities(chapter: Chapter, request: Request) -> None:
     if len(labels) <= _WIDEST:
         chapter.sections += table.sections()[1:]
     else:
-        own["rival most affected"] = [text(table.estimate[label].drop(label).abs().idxmax()) for label in labels]
         note = Text("Each alternative's elasticity to its own value. The picture, and the workbook, have every pair.")
         chapter.sections += [Table(own, table.kind), note]
         chapter.appendix = table.sections()
