@@ -10,7 +10,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.labels import Coded, encode, stable_hashes
-from choicekit.data.names import find, matches
+from choicekit.data.names import find, matches, positions
 from choicekit.data.numbers import to_numbers
 from choicekit.data.parts import Parts
 from choicekit.errors import ChoiceKitError
@@ -130,6 +130,10 @@ class Cases(ABC):
 
     def coded(self, name: Any) -> Coded:
         return self._cached("coded", name, encode)
+
+    def match_labels(self, labels: Sequence[Any], known: Sequence[Any]) -> list[int]:
+        """Where each label stands among the known ones, or -1. Letter case counts only under label_case="keep"."""
+        return positions(labels, known, loose=self.label_case != "keep")
 
     def _cached(self, kind: str, name: Any, read: Any) -> Any:
         if not isinstance(name, Hashable):

@@ -11,7 +11,6 @@ from choicekit.arrays import Array
 from choicekit.data import history, outside, wide
 from choicekit.data.cases import Cases, to_pandas
 from choicekit.data.labels import check_spelling, is_text, merge_spellings
-from choicekit.data.names import positions
 from choicekit.data.sets import find_chosen, find_sets, more_cases
 from choicekit.errors import ChoiceKitError, check_option, listing
 
@@ -294,7 +293,7 @@ class ChoiceData(Cases):
 
     def rows_of(self, alternative: Any) -> Array:
         """A mask of one alternative's rows; all false if the data lack it."""
-        code = positions([alternative], self.alternatives, loose=self.label_case != "keep")[0]
+        code = self.match_labels([alternative], self.alternatives)[0]
         return (self.sets.alts.codes == code) & (code >= 0)
 
     def offered_rows(self, outside: Any = None) -> Array | None:

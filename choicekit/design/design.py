@@ -8,7 +8,7 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
-from choicekit.data.names import find, matches, positions, text
+from choicekit.data.names import find, matches, text
 from choicekit.design.expression import Expression
 from choicekit.design.formula import Part
 from choicekit.design.set_terms import SetTerms
@@ -157,7 +157,7 @@ class Design:
 
     def codes(self, data: Cases, named: bool = False) -> Array:
         """The code of each of the data's alternatives. An unknown one, where allowed, gets the code after the last."""
-        codes = np.array(positions(data.alternatives, self.labels, loose=data.label_case != "keep"))
+        codes = np.array(data.match_labels(data.alternatives, self.labels))
         if (named or any(self.shape[1:])) and (codes < 0).any():
             raise ChoiceKitError(
                 f"The model has not seen the alternative {listing(np.array(data.alternatives, object)[codes < 0])}, "

@@ -14,7 +14,6 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.labels import Coded, encode
-from choicekit.data.names import positions
 from choicekit.design.formula import hide_quoted, label, show_quoted
 from choicekit.design.transforms import TRANSFORMS, Learnt
 from choicekit.errors import ChoiceKitError
@@ -194,7 +193,7 @@ class Expression:
         if comparison := self._text_comparison(node):
             name, wanted, equal = comparison
             codes, labels = data.coded(name)
-            same = positions(labels.tolist(), [wanted], loose=data.label_case != "keep")
+            same = data.match_labels(labels.tolist(), [wanted])
             return (np.array([*same, -1]) == 0)[codes] == equal
         if isinstance(node, ast.Constant):
             return np.asarray(node.value, float)

@@ -11,7 +11,7 @@ from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import LABEL_CASE_REMEDY
 from choicekit.data.labels import check_spelling, is_text, used_only
-from choicekit.data.names import find, matches, positions, text
+from choicekit.data.names import find, matches, text
 from choicekit.data.numbers import read_numbers
 from choicekit.design.expression import Expression
 from choicekit.design.transforms import Learnt
@@ -126,7 +126,7 @@ class Variables:
         if code not in self.levels:
             return expression.finite(data, self.states, rows)
         codes, labels = expression.coded(data, self.states, rows)
-        known = np.array([*positions(labels.tolist(), self.levels[code], loose=data.label_case != "keep"), -1])[codes]
+        known = np.array([*data.match_labels(labels.tolist(), self.levels[code]), -1])[codes]
         if (unseen := known < 0 if rows is None else (known < 0) & rows).any():
             data.refuse_rows(
                 unseen,

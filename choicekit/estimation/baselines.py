@@ -59,9 +59,7 @@ def constants_only(blocks: Blocks[Block], size: int) -> float:
 
 def hits(block: Block, kernel: Kernel, theta: Array) -> tuple[float, float]:
     """The weight of the choices that went to the likeliest alternative, with ties shared; and of all choices."""
-    return float(hit_shares(kernel.probabilities(theta, block), block) @ block.mass), float(block.mass.sum())
-
-
-def hit_shares(shares: Array, block: Block) -> Array:
+    shares = kernel.probabilities(theta, block)
     best = shares >= shares.max(axis=0) * (1 - 1e-9)
-    return (best * block.outcome).sum(axis=0) / best.sum(axis=0)
+    hit = (best * block.outcome).sum(axis=0) / best.sum(axis=0)
+    return float(hit @ block.mass), float(block.mass.sum())

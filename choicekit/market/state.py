@@ -16,7 +16,6 @@ from scipy.special import expit, logit
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import positions
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
 from choicekit.display.estimate import Z
@@ -68,7 +67,7 @@ class State:
     def products(self) -> list[Any]:
         """The alternatives that have attributes: all but the outside option."""
         outside, labels = self.model.design.variables.outside, self.data.alternatives
-        place = -1 if outside is None else positions([outside], labels, loose=self.data.label_case != "keep")[0]
+        place = -1 if outside is None else self.data.match_labels([outside], labels)[0]
         return [label for at, label in enumerate(labels) if at != place]
 
     def at(self, points: slice) -> Self:
