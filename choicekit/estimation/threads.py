@@ -4,18 +4,17 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 _limit_lock = threading.Lock()
-_limit_users = 0
-_limit: Any = None
 
 
 def thread_count() -> int:
@@ -27,30 +26,32 @@ def thread_count() -> int:
 
 
 @cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
+def _blas() -> ThreadpoolController:
     # Freeing one large array makes glibc keep block-sized ones in its heap. Otherwise each temporary array is
     # mapped afresh, and page faults take longer than the arithmetic.
     np.empty(30 * 2**20, np.uint8)
     return ThreadpoolController().select(user_api="blas")
 
 
+def _threaded_libraries() -> list[str]:
+    """The BLAS libraries that would use several threads if this thread called them."""
+    return [library.filepath for library in _blas().lib_controllers if (library.num_threads or 1) > 1]
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """BLAS threads would fight ours. The limit is process-wide, so the last user out restores it."""
-    global _limit, _limit_users
-    with _limit_lock:
-        if not _limit_users:
-            _limit = _blas().limit(limits=1)
-        _limit_users += 1
-    try:
-        yield
-    finally:
+    """BLAS threads would fight ours.
+
+    The limit is per process in OpenBLAS and per thread in MKL. Both are served if each thread limits only what it
+    finds unlimited, and undoes that itself.
+    """
+    with ExitStack() as limit:
         with _limit_lock:
-            _limit_users -= 1
-            if not _limit_users:
-                _limit.restore_original_limits()
+            if libraries := _threaded_libraries():
+                limit.enter_context(_blas().select(filepath=libraries).limit(limits=1))
+                if _threaded_libraries() == libraries:
+                    limit.close()  # Another thread controls the limit, and a later restore would overwrite its own.
+        yield
 
 
 def parallel(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
@@ -60,7 +61,8 @@ def parallel(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
         if threads < 2 or threading.current_thread().name.startswith(("choicekit", "Dask-")):
             yield from map(function, items)
             return
-        futures = [_pool(thread_count(), os.getpid()).submit(function, item) for item in items][::-1]
+        pool = _pool(thread_count(), os.getpid())
+        futures = [pool.submit(single_threaded_blas()(function), item) for item in items][::-1]
         try:
             while futures:
                 yield futures.pop().result()
