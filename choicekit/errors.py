@@ -4,7 +4,9 @@ import difflib
 import importlib
 import inspect
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 from pathlib import Path
 from types import ModuleType
@@ -19,8 +21,23 @@ class ChoiceKitWarning(UserWarning):
     """A result exists but needs care."""
 
 
+_is_quiet = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back this thread's warnings. `warnings.catch_warnings` would change those of every thread."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the first frame outside the package, so that the user sees their own line."""
+    if _is_quiet.get():
+        return
     package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

@@ -1,6 +1,5 @@
 """Finding a tree that the data support, from the score tests of pairs."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ from scipy.special import ndtri
 
 from choicekit.arrays import Array
 from choicekit.data.names import text
-from choicekit.errors import ChoiceKitError, ChoiceKitWarning
+from choicekit.errors import ChoiceKitError, quietly
 from choicekit.models.nested import with_nests
 from choicekit.results.fit import Fit
 
@@ -43,8 +42,7 @@ def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | 
     errors = {"cov": "cluster" if groups else "robust", "groups": groups}
 
     def fitted(nests: Mapping[str, Any]) -> Fit | None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ChoiceKitWarning)
+        with quietly():
             try:
                 return with_nests(fit, nests, **errors, start=fit.params, maxiter=40)
             except ChoiceKitError:

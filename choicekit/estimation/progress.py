@@ -2,7 +2,6 @@
 
 import sys
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -48,9 +47,8 @@ def count_pass() -> None:
         return
     state.passes += 1
     if state.bar is None and time.monotonic() - state.started >= DELAY_SECONDS:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Without ipywidgets, tqdm warns and then draws a text bar, which is fine.
-            from tqdm.auto import tqdm
+        from tqdm import tqdm
+
         state.bar = tqdm(desc=state.title, unit=" passes", leave=False)
     if state.bar is not None:
         state.bar.set_postfix_str(state.stage, refresh=False)

@@ -1,12 +1,11 @@
 """Comparing numbers of latent classes."""
 
-import warnings
 from typing import Any
 
 import pandas as pd
 
 from choicekit.display.document import Document, Heading, Table, Text
-from choicekit.errors import ChoiceKitWarning
+from choicekit.errors import quietly
 from choicekit.models.base import Model
 
 
@@ -14,8 +13,7 @@ def compare_classes(model: Model, fit_options: dict[str, Any]) -> Document:
     rows = {}
     options: dict[str, Any] = {"cov": "hessian"} | fit_options
     for classes in range(1, model.options["classes"] + 1):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ChoiceKitWarning)  # The table says which fits failed.
+        with quietly():  # The table says which fits failed.
             fit = model.on(model.estimation_data("compare_classes"), classes=classes).fit(**options)
         estimation = fit.estimated("compare_classes")[0]
         details = estimation.details
