@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import linprog
+from scipy.optimize import OptimizeResult, linprog
 from simulation import (
     assert_recovers,
     choose,
@@ -73,6 +73,12 @@ class TestSeparation:
         assert regression(x=[1, 2, 3, 4, 5, 1e9], y=[0, 1, 0, 1, 1, 1]).fit().params["x"] == pytest.approx(
             1.0904, abs=1e-3
         )
+
+    @pytest.mark.parametrize("status", [1, 4])
+    def test_a_failed_linear_program_rules_nothing_out(self, status, monkeypatch):
+        monkeypatch.setattr("scipy.optimize.linprog", lambda *_, **__: OptimizeResult(status=status))
+        with pytest.raises(ck.ChoiceKitError, match="check for separation could not finish"):
+            regression(x=[1, 2, 3], y=[0, 0, 1]).fit()
 
     def test_a_healthy_fit_runs_no_linear_program(self, monkeypatch):
         monkeypatch.setattr(logit_fit, "separating_direction", None)

@@ -7,11 +7,12 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.design.block import Block
+from choicekit.errors import ChoiceKitError
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.identification import collinear_set
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, Search, invert, is_positive, maximise, scaled
-from choicekit.estimation.separation import separating_direction
+from choicekit.estimation.separation import Undecided, separating_direction
 from choicekit.kernels.base import Terms
 from choicekit.kernels.logit import Logit
 
@@ -75,7 +76,15 @@ def fit_logit(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search
     if equal is not None:
         mass = blocks.sum(lambda block: block.mass.sum())
         scales = scaled(search.free(equal.information) / mass)[1]
-        involved = separating_direction(kernel.utility, blocks, search, search.free(equal.gradient), scales, costs)
+        gradient = search.free(equal.gradient)
+        try:
+            involved = separating_direction(kernel.utility, blocks, search, gradient, scales, costs)
+        except Undecided:
+            raise ChoiceKitError(
+                "The estimates may not exist: some choices are predicted almost perfectly, and the check for "
+                "separation could not finish. Look for a rare level, an extreme value or a variable that was recorded "
+                "after the choice, or use fit(penalty='firth')."
+            ) from None
         if involved is not None:
             raise NoEstimate(involved, separated=True)
     return optimum

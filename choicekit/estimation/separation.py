@@ -17,6 +17,27 @@ from choicekit.kernels.utility import Utility
 
 _ROUNDING = 1e-9
 _ROUNDS = 300
+_SOLVED, _INFEASIBLE = 0, 2
+
+
+class Undecided(Exception):
+    """The linear program failed, so separation is neither shown nor ruled out."""
+
+
+def _cheapest_direction(costs: Array, rows: Array) -> Array | None:
+    """The direction with the least Σ cost·|weight| that values the first row at 1 and no other below 0, if any."""
+    from scipy.optimize import linprog
+
+    # Each weight is a positive part less a negative part.
+    constraints, bounds = np.hstack([-rows, rows]), np.append(-1, np.zeros(len(rows) - 1))
+    for method in ("highs", "highs-ipm"):
+        options = {"primal_feasibility_tolerance": 1e-10}
+        answer = linprog(np.tile(costs, 2), constraints, bounds, method=method, options=options)
+        if answer.status == _SOLVED:
+            return answer.x[: len(costs)] - answer.x[len(costs) :]
+        if answer.status == _INFEASIBLE:
+            return None
+    raise Undecided
 
 
 def _broken_rows(block: Block, utility: Utility, direction: Array, most: int) -> tuple[Array, Array]:
@@ -41,8 +62,6 @@ def separating_direction(
     `gradient` is the likelihood's at equal shares, which is positive along any separating direction. `scales` are
     the free variables' rough sizes, and `costs` how reluctantly each is named.
     """
-    from scipy.optimize import linprog
-
     size, last = len(gradient), None
     cuts, most = np.empty((0, size)), max((100 + 2 * size) // len(blocks.collect(lambda _: 0)), 2)
     for _ in range(_ROUNDS):
@@ -52,11 +71,9 @@ def separating_direction(
             scales = np.where(np.ma.getmaskarray(sizes), scales, np.ma.getdata(sizes))
         rows = np.vstack([gradient, cuts]) / scales
         rows /= np.abs(rows).max(axis=1, keepdims=True) + 1e-300
-        both_signs, bounds = np.hstack([-rows, rows]), np.append(-1, np.zeros(len(cuts)))
-        answer = linprog(np.tile(costs, 2), both_signs, bounds, options={"primal_feasibility_tolerance": 1e-10})
-        if answer.status != 0:
+        found = _cheapest_direction(costs, rows)
+        if found is None:
             return None
-        found = answer.x[:size] - answer.x[size:]
         found[np.abs(found) < 1e-11 * np.abs(found).max()] = 0
         direction = search.whole(found / scales)
         broken = blocks.collect(partial(_broken_rows, utility=utility, direction=direction, most=most))
@@ -64,4 +81,4 @@ def separating_direction(
         if not len(new) or (last is not None and np.allclose(direction, last, rtol=1e-9, atol=0)):
             return found != 0 if worst < 1e-6 else None
         cuts, last = np.vstack([cuts, new if search.basis is None else new @ search.basis]), direction
-    return None
+    raise Undecided
