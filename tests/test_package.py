@@ -9,7 +9,19 @@ import pytest
 import choicekit as ck
 
 PACKAGE = Path(__file__).parents[1] / "choicekit"
-LAYERS = ["arrays", "errors", "data", "examples", "design", "kernels", "estimation", "display", "results", "models"]
+LAYERS = [
+    "arrays",
+    "errors",
+    "paths",
+    "data",
+    "examples",
+    "design",
+    "kernels",
+    "estimation",
+    "display",
+    "results",
+    "models",
+]
 LAYERS += ["loading", "diagnostics", "market", "reporting", "cli", "__main__", "__init__"]
 
 

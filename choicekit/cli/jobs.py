@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
@@ -25,8 +24,9 @@ from choicekit.data.names import matches
 from choicekit.display.document import Document
 from choicekit.errors import ChoiceKitError
 from choicekit.models.logit import plain_logit
+from choicekit.paths import check_writable, to_path, write_file
 from choicekit.reporting import glance
-from choicekit.results.saving import plain, write_atomically
+from choicekit.results.saving import plain
 
 NOT_CONVERGED = 3
 
@@ -39,12 +39,12 @@ def _check_target(options: Options, name: str) -> None:
     """Refuse before any work a path that would destroy an input, or whose folder is missing."""
     if name not in options:
         return
-    target = Path(options[name]).expanduser()
-    inputs = [Path(path).expanduser() for path in pick(options, "file", "saved").values()]
-    if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
-        raise ChoiceKitError(f"--{name} would overwrite the input '{target}'. Give another name.")
-    if not target.parent.is_dir():
-        raise ChoiceKitError(f"There is no folder '{target.parent}' for --{name}.")
+    target = to_path(options[name])
+    check_writable(target)
+    for source in pick(options, "file", "saved").values():
+        with suppress(OSError):  # Either may not exist.
+            if target.samefile(to_path(source)):
+                raise ChoiceKitError(f"--{name} would overwrite the input '{target}'. Give another name.")
 
 
 def inspect(options: Options) -> None:
@@ -110,7 +110,7 @@ def predict(options: Options) -> None:
     table = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text))
     written = table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
     if "output" in options:
-        write_atomically(options["output"], written.encode("utf-8" if written.isascii() else "utf-8-sig"))
+        write_file(options["output"], written.encode("utf-8" if written.isascii() else "utf-8-sig"))
     else:
         click.echo(written, nl=False)
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from choicekit.display.document import Document, Heading, Section
 from choicekit.errors import ChoiceKitError
+from choicekit.paths import to_path, write_file
 from choicekit.reporting.chapters import Request, chapters
 from choicekit.results.fit import Fit, checked
-from choicekit.results.saving import write_atomically
 
 
 def report(
@@ -46,10 +45,10 @@ def report(
     Document
         The same tables and sentences, for a notebook or terminal.
     """
-    suffix = Path(path).suffix.lower()
+    checked(fit, "report").estimated("report")
+    suffix = to_path(path).suffix.lower()
     if suffix not in (".html", ".htm", ".xlsx"):
         raise ChoiceKitError(f"A report's name ends in .html or .xlsx, and '{path}' does not.")
-    checked(fit, "report").estimated("report")
     if price is not None:
         price = fit.model.design.variables.name_of(price)
     written = chapters(Request(fit, price, nests, order, seed))
@@ -57,7 +56,7 @@ def report(
         from choicekit.reporting.workbook import to_workbook as write
     else:
         from choicekit.reporting.page import to_page as write
-    write_atomically(path, write(title, written))
+    write_file(path, write(title, written))
     sections: list[Section] = [
         each for chapter in written for each in (Heading(chapter.title.upper()), *chapter.sections)
     ]

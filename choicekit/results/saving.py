@@ -3,9 +3,7 @@
 import hashlib
 import json
 import os
-import uuid
 from dataclasses import fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,35 +12,13 @@ from choicekit import __version__
 from choicekit.data.names import text
 from choicekit.errors import ChoiceKitError
 from choicekit.estimation.covariance import Covariance
+from choicekit.paths import to_path, write_file
 from choicekit.results.records import Estimation
 
 if TYPE_CHECKING:
     from choicekit.results.fit import Fit
 
 FORMAT, VERSION = "choicekit model", 1
-
-
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Replace a file in one step, so that a failure leaves the old one whole."""
-    if not isinstance(path, str | os.PathLike):
-        raise ChoiceKitError(f"A file's name is needed here, not {path!r}.")
-    target = Path(path).expanduser().resolve()
-    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                temporary.chmod(target.stat().st_mode & 0o777)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise ChoiceKitError(
-            f"Cannot write '{path}': {error.strerror}. Check the folder and its permissions."
-        ) from error
-    finally:
-        if temporary.exists():
-            temporary.unlink()
 
 
 def plain(value: Any) -> Any:
@@ -72,13 +48,14 @@ def save(fit: "Fit", path: str | os.PathLike[str]) -> None:
     content = plain(content)
     header = {"format": FORMAT, "version": VERSION, "written_by": f"choicekit {__version__}"}
     document = header | {"sha256": _checksum(content), "content": content}
-    write_atomically(path, json.dumps(document, ensure_ascii=False, allow_nan=False).encode())
+    write_file(path, json.dumps(document, ensure_ascii=False, allow_nan=False).encode())
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The checked content of a model file."""
+    file = to_path(path)
     try:
-        document = json.loads(Path(path).expanduser().read_bytes())
+        document = json.loads(file.read_bytes())
     except OSError as error:
         raise ChoiceKitError(f"Cannot open '{path}': {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
