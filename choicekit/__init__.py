@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "ChoiceData": "data.choice_data",
-    "read": "data.files",
+    "read": "readers.files",
     "examples": "examples",
     "MultinomialLogit": "models.logit",
     "LogisticRegression": "models.logistic",
@@ -39,7 +39,6 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from choicekit import examples as examples
     from choicekit.data.choice_data import ChoiceData as ChoiceData
-    from choicekit.data.files import read as read
     from choicekit.diagnostics.comparison import compare as compare
     from choicekit.diagnostics.iia import iia_test as iia_test
     from choicekit.diagnostics.likelihood_ratio import lr_test as lr_test
@@ -60,6 +59,7 @@ if TYPE_CHECKING:
     from choicekit.models.mixed import MixedLogit as MixedLogit
     from choicekit.models.nested import NestedLogit as NestedLogit
     from choicekit.models.probit import MultinomialProbit as MultinomialProbit
+    from choicekit.readers.files import read as read
     from choicekit.reporting.report import report as report
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import choicekit
 from choicekit import examples
 from choicekit.cli.commands import MODELS
-from choicekit.data.cells import Reading
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.files import read, read_table
 from choicekit.data.names import find, matches, text
 from choicekit.design import formula
 from choicekit.errors import ChoiceKitError
+from choicekit.readers.cells import Reading
+from choicekit.readers.files import read, read_table
 from choicekit.results.fit import Fit
 
 Options = dict[str, Any]

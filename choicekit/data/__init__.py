@@ -1,1 +1,1 @@
-"""Files and frames to validated choice data."""
+"""Frames to validated choice data."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from choicekit.data import cells
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.delimited import read_delimited
 from choicekit.data.names import find, matches
 from choicekit.data.wide import names_in_headers
 from choicekit.errors import ChoiceKitError, check_option, listing
+from choicekit.readers import cells
+from choicekit.readers.delimited import read_delimited
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

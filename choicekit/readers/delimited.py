@@ -13,9 +13,9 @@ from typing import Any
 import pandas as pd
 import webencodings
 
-from choicekit.data import cells
 from choicekit.data.numbers import plain_marks
 from choicekit.errors import ChoiceKitError
+from choicekit.readers import cells
 
 SEPARATORS = {",": ".", ";": ",", "\t": None, "|": None}
 """Each with the decimal mark that usually goes with it."""

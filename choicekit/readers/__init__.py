@@ -1,0 +1,1 @@
+"""Files to frames, and from there to choice data."""
