@@ -101,6 +101,50 @@ def test_the_frame_is_neither_changed_nor_shared():
     pd.testing.assert_frame_equal(data.frame, before)
 
 
+def dictionary_encoded(frame, name):
+    table = pyarrow.table({column: frame[column].to_numpy() for column in frame})
+    return table.set_column(table.column_names.index(name), name, table[name].dictionary_encode())
+
+
+CATEGORIES_IN_ORDER_OF_APPEARANCE = {
+    "polars": lambda frame, name: polars.from_pandas(frame).cast({name: polars.Categorical}),
+    "arrow": dictionary_encoded,
+    "arrow-backed": lambda frame, name: dictionary_encoded(frame, name).to_pandas(types_mapper=pd.ArrowDtype),
+}
+
+
+@pytest.mark.parametrize("make", CATEGORIES_IN_ORDER_OF_APPEARANCE.values(), ids=CATEGORIES_IN_ORDER_OF_APPEARANCE)
+@pytest.mark.parametrize("name", ["alt", "pack"])
+class TestCategoriesOfOtherLibraries:
+    @pytest.fixture
+    def frame(self):
+        return CLEAN.iloc[::-1].assign(pack=np.resize(["z", "y", "x"], len(CLEAN)))
+
+    def test_they_keep_the_base_of_plain_text(self, make, name, frame):
+        pd.testing.assert_series_equal(logit(make(frame, name), "pack").params, logit(frame, "pack").params)
+
+    def test_their_spelling_is_checked(self, make, name, frame):
+        frame[name] = frame[name].mask(frame.index == 5, frame[name].str.upper())
+        with pytest.raises(ck.ChoiceKitError, match="differ only by letter case"):
+            logit(make(frame, name), "pack")
+
+
+def test_an_enum_gives_the_base():
+    assert data_of(polars.from_pandas(CLEAN).cast({"alt": polars.Enum(list("dcba"))})).alternatives == list("dcba")
+
+
+def test_merging_spellings_keeps_a_categorical_order():
+    frame = edit("case == 7 and alt == 'a'", alt="A").astype({"alt": pd.CategoricalDtype(list("dcbaA"))})
+    assert data_of(frame, label_case="merge").alternatives == list("dcba")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_float32_labels_are_what_the_user_types(dtype):
+    sizes = CLEAN["alt"].map({"a": 0.1, "b": 0.33, "c": 1, "d": 1.5})
+    fit = ck.MultinomialLogit("price", data_of(CLEAN.assign(alt=sizes.astype(dtype))), base=0.33).fit()
+    assert list(fit.params.index[1:]) == ["asc:0.1", "asc:1", "asc:1.5"]
+
+
 def test_a_categorical_order_gives_the_base():
     fit = logit(CLEAN.assign(alt=pd.Categorical(CLEAN["alt"], list("dzcba"))))
     assert list(fit.params.index[2:]) == ["asc:c", "asc:b", "asc:a"]
@@ -228,12 +272,27 @@ class TestHistory:
             ["2/25/24", "2/3/24", "1/10/24", "3/2/24", "4/1/24"],
             ["2024-02-25", "2024-02-03", "2024-01-10", "2024-03-02", "2024-04-01"],
             ["2024년 2월 25일", "2024년 2월 3일", "2024. 1. 10.", "2024년 3월 2일", "2024년 4월 1일"],
+            ["24년 2월 25일", "24년 2월 3일", "24년 1월 10일", "24년 3월 2일", "24년 4월 1일"],
+            ["98.02.25", "98.02.03", "98.01.10", "98.03.02", "98.04.01"],
             ["Feb 25, 2024", "3 Feb 2024", "10-Jan-2024", "Mar 2, 2024", "Apr 1, 2024"],
             ["100", "20", "3", "4", "10"],
         ],
     )
     def test_order_from_a_column(self, days):
         assert self.of_a(self.data(day=days).with_loyalty(order="day")) == pytest.approx([0.32, 0.4, 0.5, 0.5, 0.6])
+
+    @pytest.mark.parametrize("pattern", ["{}.{}.{}", "{}/{}/{}", "{}. {}. {}."])
+    def test_a_two_digit_year_that_could_come_first_is_asked_about(self, pattern):
+        days = [
+            pattern.format(24, *parts) for parts in (("02", 25), ("03", "03"), ("01", 13), ("03", "02"), ("04", 14))
+        ]
+        with pytest.raises(ck.ChoiceKitError, match="year first or last"):
+            self.data(day=days).with_loyalty(order="day")
+
+    def test_dayfirst_puts_a_two_digit_year_last(self):
+        days = ["25.02.24", "03.02.24", "10.01.24", "02.03.24", "01.04.24"]
+        loyalty = self.of_a(self.data(day=days).with_loyalty(order="day", dayfirst=True))
+        assert loyalty == pytest.approx([0.32, 0.4, 0.5, 0.5, 0.6])
 
     def test_an_unknown_order_is_refused(self):
         days = ["01/02/2024", "02/01/2024", "03/03/2024", "01/02/2024", "02/02/2024"]

@@ -18,23 +18,6 @@ from choicekit.errors import ChoiceKitError
 ONE_GROUP_REMEDY = "Each case belongs to one only. If case ids repeat, name both columns: case=[...]."
 
 
-def to_pandas(frame: Any) -> pd.DataFrame:
-    """A pandas frame that later edits to the original cannot reach."""
-    if not isinstance(frame, pd.DataFrame):
-        import narwhals
-
-        try:
-            frame = narwhals.from_native(frame, eager_only=True).to_pandas()
-        except TypeError as error:
-            raise ChoiceKitError(
-                f"Expected a pandas, Polars or Arrow table in local memory, not {type(frame).__name__}. "
-                "To load a file, use choicekit.read; collect a lazy frame first."
-            ) from error
-    if not len(frame):
-        raise ChoiceKitError("The data have no rows. Check the file or the filter that made them.")
-    return frame.copy(deep=False)
-
-
 class Cases(ABC):
     """A table whose rows belong to cases, each of which is one choice.
 

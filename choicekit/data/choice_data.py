@@ -9,8 +9,9 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data import history, outside, wide
-from choicekit.data.cases import Cases, to_pandas
-from choicekit.data.labels import check_spelling, is_text, merge_spellings
+from choicekit.data.cases import Cases
+from choicekit.data.frames import to_pandas
+from choicekit.data.labels import check_spelling, has_text_labels, merge_spellings, respelt
 from choicekit.data.sets import find_chosen, find_sets, more_cases
 from choicekit.errors import ChoiceKitError, check_option, listing
 
@@ -99,10 +100,10 @@ class ChoiceData(Cases):
     def _index(self) -> None:
         if self.label_case == "merge":
             for name, column in self.table.items():
-                if name not in self.case and is_text(column):
+                if name not in self.case and has_text_labels(column):
                     self.table[name] = merge_spellings(column)
         for name in (self.alt, self.panel):
-            if name is not None and is_text(self.column(name)):
+            if name is not None and has_text_labels(self.column(name)):
                 self._check_labels(name)
         self.sets = find_sets(self)
         self.alternatives, self.nobs = self.sets.alts.labels.tolist(), len(self.sets.sizes)
@@ -122,7 +123,7 @@ class ChoiceData(Cases):
         labels = self.coded(name).labels.tolist()
         # An accent or a Korean syllable stored in pieces, as macOS does, is the same text.
         if pieces := {each: normalize("NFC", each) for each in labels if not is_normalized("NFC", str(each))}:
-            self.table[name], self._read = self.table[name].replace(pieces), {}
+            self.table[name], self._read = respelt(self.table[name], pieces), {}
         if self.label_case == "raise":
             check_spelling(name, self.coded(name).labels.tolist(), LABEL_CASE_REMEDY)
 

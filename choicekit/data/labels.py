@@ -1,7 +1,7 @@
 """Columns of labels (ids, alternatives, categories, yes or no) as integer codes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,8 +46,16 @@ def encode(column: pd.Series) -> Coded:
         order = labels.map(text).argsort()
     rank = np.full(len(order) + 1, -1)
     rank[order] = np.arange(len(order))
-    labels = labels[order]
-    return Coded(rank[codes], labels.astype(labels.categories.dtype) if hasattr(labels, "categories") else labels)
+    return Coded(rank[codes], _plain_labels(labels[order]))
+
+
+def _plain_labels(labels: pd.Index) -> pd.Index:
+    if isinstance(labels, pd.CategoricalIndex):
+        labels = labels.astype(labels.categories.dtype)
+    if labels.dtype.kind == "f" and labels.dtype.itemsize < 8:
+        # A float32 0.1 would widen to 0.10000000149, and match nothing that a user types.
+        return pd.Index(labels.to_numpy(np.float32).astype(str).astype(float))
+    return labels
 
 
 def used_only(coded: Coded, rows: Array | None) -> Coded:
@@ -81,7 +89,16 @@ def merge_spellings(column: pd.Series) -> pd.Series:
     by_frequency = column.value_counts().sort_index(key=lambda labels: labels.map(text))
     by_frequency = by_frequency.sort_values(ascending=False, kind="stable").index
     changes = {variant: group[0] for group in spelling_variants(by_frequency) for variant in group[1:]}
-    return column.astype(object).replace(changes).infer_objects() if changes else column
+    return respelt(column, changes) if changes else column
+
+
+def respelt(column: pd.Series, changes: Mapping[str, str]) -> pd.Series:
+    """A column with some labels replaced. A categorical one keeps its order."""
+    values = column.astype(object).replace(changes)
+    if column.dtype != "category":
+        return values.infer_objects()
+    categories = dict.fromkeys(changes.get(label, label) for label in column.cat.categories)
+    return values.astype(pd.CategoricalDtype(list(categories), column.cat.ordered))
 
 
 def to_flags(column: pd.Series) -> Array:
@@ -100,6 +117,11 @@ def to_flags(column: pd.Series) -> Array:
 
 def is_text(column: pd.Series) -> bool:
     return column.dtype == object or isinstance(column.dtype, pd.StringDtype) or column.dtype.kind == "U"
+
+
+def has_text_labels(column: pd.Series) -> bool:
+    """Whether it is text, or categories that are named by text."""
+    return is_text(column.cat.categories if column.dtype == "category" else column)
 
 
 def stable_hashes(labels: pd.Index) -> Array:

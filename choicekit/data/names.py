@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from choicekit.errors import ChoiceKitError, listing, unknown
 
 
@@ -14,7 +16,9 @@ def fold(name: Any) -> str:
 
 def text(label: Any) -> str:
     """A label as it is matched and printed, so that 1, 1.0 and "1" name the same thing."""
-    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    return str(label)
 
 
 def matches(name: Any, known: Iterable[Any]) -> list[Any]:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
-from choicekit.data.cases import Cases, to_pandas
+from choicekit.data.cases import Cases
+from choicekit.data.frames import to_pandas
 from choicekit.data.labels import check_spelling, is_text
 from choicekit.data.names import positions
 from choicekit.errors import listing

@@ -75,11 +75,11 @@ class Variables:
         if expression.given_levels is not None:
             return [text(level) for level in expression.given_levels]
         name = expression.bare_column
-        if name is not None and is_text(data.column(name)) and data.label_case == "raise":
-            remedy = (
-                LABEL_CASE_REMEDY if data.alt is not None else "Spell each one way, or make the column categorical."
-            )
-            check_spelling(name, labels, remedy)
+        if name is not None and data.label_case == "raise":
+            if data.alt is not None:
+                check_spelling(name, labels, LABEL_CASE_REMEDY)
+            elif is_text(data.column(name)):
+                check_spelling(name, labels, "Spell each one way, or make the column categorical.")
         if len(labels) < 2:
             raise ChoiceKitError(f"'{expression.label}' is {listing(labels)} in every row. Take it out of the formula.")
         if len(found) > 1:
