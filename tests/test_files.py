@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars
 import pyreadstat
 import pytest
 from simulation import (
@@ -81,7 +82,7 @@ def test_thousands_or_decimals_is_asked(separator, tmp_path):
     path = tmp_path / "data.csv"
     path.write_text(csv(WHOLE, sep=separator))
     with pytest.raises(ck.ChoiceKitError, match="'price' is ambiguous.*decimal="):
-        ck.read(path, **ROLES)
+        assert_clean(path)
     low, high = (ck.read(path, **ROLES, decimal=mark).frame["price"] for mark in ".,")
     np.testing.assert_allclose([low * 1000, high], [CLEAN["price"].round()] * 2)
 
@@ -89,7 +90,7 @@ def test_thousands_or_decimals_is_asked(separator, tmp_path):
 def test_an_ambiguous_number_far_down_is_still_seen(tmp_path):
     (tmp_path / "data.csv").write_text(csv(WHOLE.assign(price=["950"] * (len(WHOLE) - 1) + ["1.200"]), sep=";"))
     with pytest.raises(ck.ChoiceKitError, match="'1.200' could be 1.2 or 1200"):
-        ck.read(tmp_path / "data.csv", **ROLES)
+        assert_clean(tmp_path / "data.csv")
 
 
 def read_prices(tmp_path, cells, other=("x", "y"), separator=";"):
@@ -132,9 +133,10 @@ def test_na_is_no_panel_member(tmp_path):
         ck.read(tmp_path / "data.csv", **ROLES, panel="who")
 
 
-def test_merged_cells(tmp_path):
-    CLEAN.set_index(["case", "alt"]).to_excel(tmp_path / "data.xlsx", startrow=2, startcol=1)
-    assert_clean(tmp_path / "data.xlsx")
+@pytest.mark.parametrize(("name", "engine"), [("data.xlsx", "xlsxwriter"), ("data.ods", "odf")])
+def test_merged_cells(name, engine, tmp_path):
+    CLEAN.set_index(["case", "alt"]).to_excel(tmp_path / name, engine=engine, startrow=2, startcol=1)
+    assert_clean(tmp_path / name)
 
 
 def test_labels_from_zero_and_a_wide_file_by_code(tmp_path):
@@ -215,3 +217,58 @@ def test_wide_file(tmp_path):
     table["choice"] = CLEAN.query("choice == 1").set_index("case")["alt"]
     (tmp_path / "wide.csv").write_text("Survey;;\n" + csv(table, sep=";", decimal=","))
     assert_clean(tmp_path / "wide.csv", case=None, alt=None)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed_text(suffix, tmp_path):
+    CLEAN.to_csv(tmp_path / f"data.csv.{suffix}", index=False, sep=";", decimal=",")
+    assert_clean(tmp_path / f"data.csv.{suffix}")
+
+
+def test_an_ambiguous_column_that_is_never_used_is_kept_as_written(tmp_path):
+    (tmp_path / "data.csv").write_text(csv(WHOLE.assign(price=1, lot="1.200")))
+    assert set(ck.read(tmp_path / "data.csv", **ROLES).frame["lot"]) == {"1.200"}
+
+
+def test_an_ambiguous_wide_column_is_refused_and_not_made_a_category(tmp_path):
+    (tmp_path / "data.csv").write_text("cost_a,cost_b,fee_a,took\n1,2,1.200,a\n2,1,2.400,b\n")
+    with pytest.raises(ck.ChoiceKitError, match="'fee' is ambiguous"):
+        ck.MultinomialLogit("fee | 0", ck.read(tmp_path / "data.csv", choice="took"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("role", [{"panel": "who"}, {}], ids=["as the panel", "with no role"])
+def test_leading_zeros_far_down_keep_ids_apart(role, encoding, tmp_path):
+    frame = logit_frame(3000).assign(who=lambda f: f["case"].astype(str).replace("2999", "007"))
+    (tmp_path / "data.csv").write_text(csv(frame), encoding)
+    assert ck.read(tmp_path / "data.csv", **ROLES, **role).frame["who"].nunique() == 3000
+
+
+def test_padded_numbers_with_no_twin_are_numbers(tmp_path):
+    (tmp_path / "data.csv").write_text(csv(CLEAN.assign(month=(CLEAN["case"] % 12 + 1).map("{:02}".format))))
+    assert ck.read(tmp_path / "data.csv", **ROLES).frame["month"].tolist() == (CLEAN["case"] % 12 + 1).tolist()
+
+
+def test_a_stata_integer_column_with_a_gap_stays_numbers(tmp_path):
+    wide = pd.DataFrame({"price_a": 1.0, "price_b": 2.0, "wait_b": pd.array([10, None, 40], "Int16"), "y": list("aba")})
+    wide.to_stata(tmp_path / "gap.dta", write_index=False)
+    np.testing.assert_equal(
+        ck.read(tmp_path / "gap.dta", choice="y").frame["wait"].to_numpy(), [0, 10, 0, np.nan, 0, 40]
+    )
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_a_stated_encoding_applies_to_stata_and_spss(suffix, tmp_path):
+    path = tmp_path / f"data.{suffix}"
+    frame = CLEAN.rename(columns={"case": "trip"}).replace({"alt": {"a": "QQQQ"}})
+    if suffix == "dta":
+        frame.to_stata(path, write_index=False, version=114)
+    else:
+        pyreadstat.write_sav(frame, str(path))
+    path.write_bytes(path.read_bytes().replace(b"QQQQ", "농심".encode("cp949")))
+    assert "농심" in ck.read(path, **ROLES | {"case": "trip"}, encoding="cp949").alternatives
+
+
+def test_parquet_from_polars_has_the_base_of_plain_text(tmp_path):
+    polars.from_pandas(CLEAN.iloc[::-1]).cast({"alt": polars.Categorical}).write_parquet(tmp_path / "data.parquet")
+    assert_clean(tmp_path / "data.parquet")

@@ -50,7 +50,7 @@ data_options = _together(
     option("--order", metavar="COLUMN", help="The time of each case, if case ids do not give it."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."),
     option("--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024."),
-    option("--encoding", default="utf-8", help="Of a text file, such as cp949 or cp1252."),
+    option("--encoding", help="Of a text, Stata or SPSS file, such as cp949 or cp1252."),
     option("--sheet", help="Of a workbook."),
     option("--label-case", type=click.Choice(["merge", "keep"]), help="For labels that differ only by letter case."),
 )

@@ -1,7 +1,6 @@
 """From command-line options to data and to a fit."""
 
 import inspect
-from collections.abc import Sequence
 from typing import Any
 
 import choicekit
@@ -82,11 +81,13 @@ def _tree(items: tuple[str, ...]) -> dict[str, Any]:
     return {name: tree for name, tree in trees.items() if name not in inner}
 
 
-def plain_table(options: Options, names: list[str], labels: list[str], verbatim: Sequence[str] = ()) -> Any:
+def plain_table(options: Options, names: list[str], labels: list[str], alt: str | None = None) -> Any:
     """A file as a frame, without roles."""
     if options["file"].startswith(EXAMPLE):
         return examples.load(options["file"].removeprefix(EXAMPLE)).frame
-    reading = Reading(names + labels, labels, options.get("decimal"), options.get("dayfirst"), verbatim)
+    reading = Reading(
+        names + labels, labels, options.get("decimal"), options.get("dayfirst"), alt, keep_padding=bool(names)
+    )
     return read_table(options["file"], reading, **pick(options, "encoding", "sheet"))
 
 
@@ -112,7 +113,7 @@ def data_for(fit: Fit, options: Options) -> Any:
     if roles["alt"] is None:
         return plain_table(options, variables, [])
     ids, outside = [*roles["case"], roles["alt"]], model.design.variables.outside
-    table = plain_table(options, variables, ids, [roles["alt"]])
+    table = plain_table(options, variables, ids, roles["alt"])
     known = model.roles_in(table, ROLES[1:])
     is_long = "alt" in known | options
     if is_long or all(matches(name, table.columns) for name in roles["case"]):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
+from choicekit.data.labels import is_text
 from choicekit.errors import ChoiceKitError
 
 MISSING_WORDS = ["", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"]
@@ -51,6 +52,15 @@ class Readings(NamedTuple):
             else []
         )
 
+    def _differing(self) -> Array:
+        """Which texts are different numbers under the two marks."""
+        return ~self.missing & (self.values["."] != self.values[","])
+
+    def is_unambiguous(self, decimal: str | None) -> bool:
+        """Whether the whole column is numbers that have one reading, or one under the given mark."""
+        marks = self.marks()
+        return len(marks) == 1 or (len(marks) == 2 and (decimal is not None or not self._differing().any()))
+
     def numeric(self) -> Array:
         """Which texts are numbers under either mark."""
         return ~np.isnan(self.values["."]) | ~np.isnan(self.values[","])
@@ -82,9 +92,8 @@ class Readings(NamedTuple):
             raise ChoiceKitError(
                 f"Column '{name}' mixes decimal marks, as in '{point}' and '{comma}'. Write them all one way."
             )
-        differ = ~self.missing & (self.values["."] != self.values[","])
-        if len(marks) == 2 and differ.any() and decimal is None:
-            first = int(differ.argmax())
+        if len(marks) == 2 and not self.is_unambiguous(decimal):
+            first = int(self._differing().argmax())
             raise ChoiceKitError(
                 f"Column '{name}' is ambiguous: '{self.texts.iloc[first]}' could be {self.values['.'][first]:g} or "
                 f"{self.values[','][first]:g}. Say which mark is the decimal one: read the file with decimal='.' or "
@@ -125,6 +134,11 @@ def read_numbers(column: pd.Series) -> Readings:
             reading[real] = cells[real].astype(float)
     examples = texts[~np.isnan(np.fmax(*values.values())) & marked].groupby(units).first().tolist()
     return Readings(codes, texts, values, texts.str.lower().isin(MISSING_WORDS).to_numpy(), examples)
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether a column is meant as numbers, though it may be stored as text or as Python objects."""
+    return column.dtype.kind in "biuf" or (is_text(column) and read_numbers(column).mostly_numeric())
 
 
 def to_numbers(column: pd.Series) -> Array:

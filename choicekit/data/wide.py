@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.data.names import find, fold, matches, text
+from choicekit.data.numbers import holds_numbers
 from choicekit.errors import ChoiceKitError, listing
 
 AVAILABILITY_NAMES = ("av", "avail", "available", "availability")
@@ -106,11 +107,11 @@ def _new_name(name: str, taken: Sequence[Any]) -> str:
 
 
 def _stack(table: pd.DataFrame, family: Family, labels: dict[str, Any], absent: int) -> Any:
-    numeric = all(table[column].dtype.kind in "biuf" for column in family.values())
+    numeric = all(holds_numbers(table[column]) for column in family.values())
     filler = pd.Series(np.full(len(table), absent if numeric or absent else "(none)"))
     pieces = [table[family[key]] if key in family else filler for key in labels]
-    if any(piece.dtype.kind == "b" for piece in pieces) and numeric:
-        pieces = [piece.astype(float) for piece in pieces]
+    if numeric:
+        pieces = [piece.astype(float) if piece.dtype.kind == "b" else piece for piece in pieces]
     order = np.arange(len(table) * len(labels)).reshape(len(labels), -1).T.ravel()
     return pd.concat(pieces, ignore_index=True).array.take(order)
 

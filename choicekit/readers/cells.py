@@ -10,7 +10,7 @@ import pandas as pd
 from choicekit.data.dates import DAY_AND_MONTH, to_dates
 from choicekit.data.labels import is_text
 from choicekit.data.names import fold, text
-from choicekit.data.numbers import MISSING_WORDS, read_numbers
+from choicekit.data.numbers import MISSING_WORDS, Readings, read_numbers
 
 HEAD_ROWS = 200
 """How far down a header may be, and how many rows hint at the columns' types."""
@@ -26,11 +26,17 @@ class Reading(NamedTuple):
     """Columns of ids and names, in which "1.10" is not 1.1."""
     decimal: str | None = None
     dayfirst: bool | None = None
-    verbatim: Sequence[str] = ()
-    """The label columns that name alternatives, in which "NA" is a name and not a missing value."""
+    alt: str | None = None
+    choice: str | None = None
+    """With `alt`, the label columns that name alternatives, in which "NA" is a name and not a missing value."""
+    keep_padding: bool = False
+    """Whether 000012 stays as it is in columns that are not wanted, as when they are only to be written out again."""
 
     def is_label(self, header: Any) -> bool:
         return fold(header) in map(fold, self.labels)
+
+    def names_alternatives(self, header: Any) -> bool:
+        return any(name is not None and fold(name) == fold(header) for name in (self.alt, self.choice))
 
 
 class Header(NamedTuple):
@@ -65,7 +71,7 @@ def whole_if_possible(column: pd.Series) -> pd.Series:
     return column.astype("int64") if is_whole else column
 
 
-def _stripped(column: pd.Series) -> pd.Series:
+def stripped(column: pd.Series) -> pd.Series:
     """Text without padding, and missing where nothing is left."""
     if column.dtype == object:
         return column.map(lambda cell: (cell.strip() or None) if isinstance(cell, str) else cell).infer_objects()
@@ -91,9 +97,10 @@ def tidy(
 ) -> pd.DataFrame:
     """Name and type the columns, and leave out rows and unnamed columns that are wholly empty.
 
+    A column with two readings, such as 1.200, stays text, and so is refused only if it is used as numbers.
     `usual_mark` is the decimal mark that goes with the file's separator; `seen_marks` were in columns already typed.
     """
-    columns = [_stripped(column) for _, column in table.items()]
+    columns = [stripped(column) for _, column in table.items()]
     names = [text(header) for header in headers]
     if all(column.hasnans for column in columns):
         filled = np.any([column.notna() for column in columns], axis=0)
@@ -111,13 +118,12 @@ def tidy(
         if not name.strip() and column.isna().all():
             continue
         if reading.is_label(name):
-            is_verbatim = fold(name) in map(fold, reading.verbatim) or not is_text(column)
+            is_verbatim = reading.names_alternatives(name) or not is_text(column)
             column = _labels(column if is_verbatim else column.mask(column.isin(_MISSING_IDS)))
-        elif at in readings and readings[at].marks():
-            numbers = pd.Series(readings[at].column(name, decimal))
-            # A long id in a column with no role would lose its last digits as a float.
-            is_id = (numbers.abs() > 2**53).any() and readings[at].texts.str.isdigit().all()
-            column = column if is_id else whole_if_possible(numbers)
+        elif at in readings and readings[at].is_unambiguous(decimal):
+            keeps_padding = reading.keep_padding and fold(name) not in map(fold, reading.wanted)
+            if not _holds_ids(readings[at], keeps_padding):
+                column = whole_if_possible(pd.Series(readings[at].column(name, decimal)))
         if (
             reading.dayfirst is not None
             and is_text(column)
@@ -126,6 +132,16 @@ def tidy(
             column = pd.Series(to_dates(column.rename(name), reading.dayfirst))
         typed.append(column.rename(name if name.strip() else f"column {at + 1}"))
     return pd.concat(typed, axis=1) if typed else table
+
+
+def _holds_ids(readings: Readings, keeps_padding: bool) -> bool:
+    """Whether a column of digits with no role would lose something as numbers: its last digits, or 007 beside 7."""
+    texts, values = readings.texts[~readings.missing], readings.values["."][~readings.missing]
+    if not texts.str.isdigit().all():
+        return False
+    is_too_long = (values > 2**53).any()
+    would_merge = len(np.unique(values)) < texts.nunique()
+    return bool(is_too_long or would_merge or (keeps_padding and texts.str.match("0[0-9]").any()))
 
 
 def _may_be_numbers(column: pd.Series) -> bool:
