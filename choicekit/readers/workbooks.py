@@ -58,7 +58,9 @@ def _fill_down(rows: list[list[object]], merges: list[Merge]) -> None:
     """A value that is merged down a column, as case ids often are, belongs to each of its rows."""
     for (top, left), (bottom, _) in merges:
         for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
+            if row[left : left + 1] != [""]:
+                break  # pandas writes OpenDocument ranges that are too long.
+            row[left] = rows[top][left]
 
 
 def _ods_merges(file: Path) -> dict[str, list[Merge]]:
