@@ -62,6 +62,30 @@ def test_it_equals_the_local_fit(name):
     pd.testing.assert_series_equal(spread.predict().compute().sort_index(), local.predict(), atol=1e-6)
 
 
+def test_predictions_keep_the_frames_order_on_an_index_that_repeats():
+    frame = FRAME.sample(frac=1, random_state=0).set_axis(np.arange(len(FRAME)) % 7)
+    local, spread = (ck.MultinomialLogit("price", data).fit() for data in both(frame))
+    pd.testing.assert_series_equal(spread.predict().compute(), local.predict(), atol=1e-6)
+
+
+def test_categories_made_by_each_partition_keep_the_base_of_plain_text():
+    frame = dask.dataframe.from_pandas(FRAME, npartitions=5).astype({"alt": "category", "pack": "category"})
+    assert_same(*(ck.MultinomialLogit("price + pack", data_of(each)).fit() for each in (frame, FRAME)))
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_the_spelling_of_categories_is_checked_across_partitions(known):
+    frame = FRAME.assign(alt=FRAME["alt"].mask(FRAME["case"] > 1100, FRAME["alt"].str.upper()))
+    spread = dask.dataframe.from_pandas(frame, npartitions=12).astype({"alt": "category"})
+    with pytest.raises(ck.ChoiceKitError, match="differ only by letter case"):
+        data_of(spread.categorize("alt") if known else spread)
+
+
+def test_a_declared_outside_option_and_unlabelled_alternatives():
+    assert_same(*(ck.MultinomialLogit("price | 0", data).fit() for data in both(outside="d")))
+    assert_same(*(ck.MultinomialLogit("price", data).fit() for data in both(FRAME.drop(columns="alt"), alt=None)))
+
+
 def test_counts():
     frame = sales_frame()
     tables = frame, dask.dataframe.from_pandas(frame, npartitions=7)

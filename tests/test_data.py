@@ -72,6 +72,8 @@ REFUSED = {
     "negative weight": (CLEAN.eval("w = 1 - 2 * (case == 77)"), {"weight": "w"}, "negative value in case 77"),
     "varying weight": (CLEAN, {"weight": "price"}, "'price' varies within case 0"),
     "zero weights": (CLEAN.assign(w=0), {"weight": "w"}, "is zero"),
+    "a column of values as a role": (CLEAN, {"weight": CLEAN["price"]}, "weight= takes the name"),
+    "a list as a role": (CLEAN, {"panel": ["person"]}, "panel= takes the name"),
     "spellings": (edit("case == 7 and alt == 'a'", alt="A"), {}, "'A' and 'a'.*label_case"),
     "a stray label": (edit("case == 7 and alt == 'a' and choice == 0", alt="a."), {}, "'a.' is never chosen"),
     "misspelt role": (CLEAN, {"panel": "persen"}, "Did you mean 'person'"),
@@ -150,6 +152,38 @@ def test_a_categorical_order_gives_the_base():
     assert list(fit.params.index[2:]) == ["asc:c", "asc:b", "asc:a"]
 
 
+def test_sorting_the_list_of_alternatives_relabels_nothing():
+    data = data_of(CLEAN)
+    data.alternatives.reverse()
+    assert ck.MultinomialLogit("price + quality", data).fit().params.equals(logit(CLEAN).params)
+
+
+class TestUnlabelled:
+    @pytest.fixture
+    def frame(self):
+        return thinned(CLEAN, 0.7).drop(columns="alt").sample(frac=1, random_state=0)
+
+    @pytest.fixture
+    def fit(self, frame):
+        return logit(frame, alt=None)
+
+    def test_they_get_no_constants(self, fit):
+        np.testing.assert_allclose(fit.params, logit(thinned(CLEAN, 0.7), "price + quality | 0").params)
+
+    def test_a_plain_frame_is_predicted(self, fit, frame):
+        assert fit.predict(frame).equals(fit.predict())
+
+    def test_a_file_whose_case_ids_repeat_is_long(self, fit, frame, tmp_path):
+        frame.to_csv(tmp_path / "data.csv", index=False)
+        data = ck.read(tmp_path / "data.csv", case="case", choice="choice")
+        assert ck.MultinomialLogit("price + quality", data).fit().llf == pytest.approx(fit.llf)
+
+    @pytest.mark.parametrize("formula", ["price | income", "price | 1", "price | 0 | quality"])
+    def test_weights_by_place_are_refused(self, frame, formula):
+        with pytest.raises(ck.ChoiceKitError, match="unlabelled"):
+            logit(frame, formula, alt=None)
+
+
 class TestWide:
     def wide(self, pattern, labels="abcd"):
         names = dict(zip("abcd", labels, strict=True))
@@ -205,6 +239,16 @@ class TestWide:
         fit = ck.MultinomialLogit("price + quality", ck.ChoiceData.from_wide(table, choice="bought")).fit()
         assert fit.llf == pytest.approx(EXPECTED)
 
+    def test_choice_codes_can_be_named(self):
+        table = self.wide("{1}_{0}").rename(columns=str.upper).replace({"BOUGHT": {"a": 1, "b": 2, "c": 3, "d": 4}})
+        data = ck.ChoiceData.from_wide(table, choice="bought", alternatives=dict(enumerate("abcd", 1)))
+        assert ck.MultinomialLogit("price + quality", data).fit().llf == pytest.approx(EXPECTED)
+
+    def test_unnamed_choice_codes_point_to_the_option(self):
+        table = self.wide("{}_{}").replace({"bought": {"a": 1, "b": 2, "c": 3, "d": 4}})
+        with pytest.raises(ck.ChoiceKitError, match="alternatives={1: "):
+            ck.ChoiceData.from_wide(table, choice="bought")
+
     def test_another_column_is_not_taken_for_an_alternative(self):
         table = self.wide("{}.{}").assign(price_paid=2.0)
         assert ck.ChoiceData.from_wide(table, choice="bought").alternatives == list("abcd")
@@ -233,11 +277,6 @@ class TestOutsideOption:
         fit = ck.MultinomialLogit("log(price) + pack | income", data).fit()
         assert data.alternatives == ["a", "b", "c", "none"]
         assert fit.llf == pytest.approx(logit(by_hand, "log(price) + small | income").llf)
-
-    def test_predicting_without_it_is_said(self):
-        inside = data_of(CLEAN.query("alt != 'd'"))
-        with pytest.warns(ck.ChoiceKitWarning, match="among those who buy"):
-            ck.MultinomialLogit("price", inside.with_outside_option()).fit().predict(inside)
 
     def test_with_counts(self):
         data = ck.ChoiceData(sales_frame(5).assign(size=1500), "case", "alt", count="units").with_outside_option(
@@ -293,6 +332,17 @@ class TestHistory:
         days = ["25.02.24", "03.02.24", "10.01.24", "02.03.24", "01.04.24"]
         loyalty = self.of_a(self.data(day=days).with_loyalty(order="day", dayfirst=True))
         assert loyalty == pytest.approx([0.32, 0.4, 0.5, 0.5, 0.6])
+
+    def test_a_saved_model_makes_its_history_columns_again(self, tmp_path):
+        data = data_of(CLEAN, panel="person").with_loyalty(0.6).with_last_choice()
+        fit = ck.MultinomialLogit("price + loyalty + last_choice", data).fit()
+        fit.save(tmp_path / "model.json")
+        assert ck.load(tmp_path / "model.json").predict(CLEAN).equals(fit.predict())
+
+    def test_another_smoothing_at_prediction_is_refused(self):
+        data = data_of(CLEAN, panel="person")
+        with pytest.raises(ck.ChoiceKitError, match="smoothing of 0.6"):
+            ck.MultinomialLogit("price + loyalty", data.with_loyalty(0.6)).fit().predict(data.with_loyalty(0.9))
 
     def test_an_unknown_order_is_refused(self):
         days = ["01/02/2024", "02/01/2024", "03/03/2024", "01/02/2024", "02/02/2024"]

@@ -268,6 +268,10 @@ class TestValidation:
         scores = ck.validate(any_fit, holdout=0.25).scores
         assert scores.loc["model", "log-loss"] < scores.loc["market share", "log-loss"]
 
+    def test_offers_that_never_repeat(self):
+        unique, repeated = (ck.validate(logit(rows, "price | 0")) for rows in (FRAME.assign(alt=FRAME.index), FRAME))
+        assert unique.scores.iloc[0, 0] == pytest.approx(repeated.scores.iloc[0, 0])
+
     def test_regression(self):
         scores = ck.validate(ck.LogisticRegression("choice ~ price", FRAME)).scores
         assert scores.loc["market share", "hit rate"] == pytest.approx(0.75)

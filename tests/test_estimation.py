@@ -116,6 +116,15 @@ def test_no_steps_is_never_convergence(name):
         assert not every_model()[name]().fit(maxiter=0).converged
 
 
+@pytest.mark.parametrize("role", ["weight", "count"])
+def test_cases_that_count_for_nothing_are_no_observations(role):
+    frame = FRAME.eval("weight = 1 * (case % 4 == 0)").eval("count = weight * choice")
+    roles = {"weight": "weight"} if role == "weight" else {"count": "count", "choice": None}
+    fit, right = logit(frame, **roles), logit(frame.query("weight > 0"))
+    assert [fit.nobs, fit.llf] == pytest.approx([right.nobs, right.llf])
+    assert "no weight or no sales: 300" in " ".join(str(fit).split())
+
+
 class TestCovariance:
     def test_clusters(self):
         fit = logit(FRAME, panel="person")

@@ -116,6 +116,38 @@ def test_no_code_runs(code, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_crossing_many_categories_is_refused_before_it_is_expanded():
+    columns = {f"f{number}": FRAME["size"] for number in range(40)}
+    with pytest.raises(ck.ChoiceKitError, match="limit is 3,000"):
+        logit(FRAME.assign(**columns), ":".join(columns))
+
+
+@pytest.mark.parametrize("formula", ["size + size:rich", "size * rich", "rich * size", "size * C(rich)"])
+def test_a_category_crossed_with_a_chooser_variable(formula):
+    frame = FRAME.assign(rich=(FRAME["income"] > 0) * 1, small=(FRAME["size"] == "small") * 1)
+    assert logit(frame, formula).llf == pytest.approx(logit(frame, "small + small:rich").llf)
+
+
+class TestTermsAsTheFormulaSpeltThem:
+    TERMS = ("I(price/10)", 'C(size, levels=["small","big"])', "I(quality^2)")
+
+    @pytest.fixture
+    def model(self):
+        return ck.MultinomialLogit(" + ".join(self.TERMS) + " + price:quality", data_of(FRAME))
+
+    def test_in_fixed(self, model):
+        fit = model.fit(fixed={"I(price/10)": -9, f"{self.TERMS[1]}[T.big]": 0, "quality:price": 0})
+        assert fit.bse.isna().tolist() == [True, True, False, True, False, False, False]
+
+    def test_in_a_wald_test(self, model):
+        fit = model.fit()
+        assert ck.wald_test(fit, "(I(quality^2) - 0) * 2 = 0").pvalue == pytest.approx(fit.pvalues["I(quality ** 2)"])
+
+    def test_in_random(self, model):
+        mixed = ck.MixedLogit(model.formula, data_of(FRAME), random=dict.fromkeys(self.TERMS, "normal"))
+        assert sum(name.startswith("sd:") for name in mixed.names) == 3
+
+
 def test_numbers_stored_as_text_are_never_dummies():
     with pytest.warns(ck.ChoiceKitWarning, match="numbers as text"):
         assert logit(FRAME.astype({"price": str})).llf == pytest.approx(logit(FRAME).llf)
@@ -183,6 +215,22 @@ class TestPrediction:
     def test_a_new_alternative_needs_no_parameters_of_its_own(self):
         fit = logit(FRAME, "price | 0")
         np.testing.assert_allclose(fit.predict(FRAME.replace({"alt": {"a": "y", "b": "z"}})), fit.predict())
+
+    def test_a_misspelling_of_a_compared_level_is_named(self):
+        with pytest.raises(ck.ChoiceKitError, match="'deisel'. Did you mean 'diesel'"):
+            logit(FRAME, "I(fuel == 'diesel')").predict(FRAME.replace({"fuel": {"diesel": "deisel"}}))
+
+    def test_another_value_of_a_compared_column_is_just_unequal(self):
+        fit = logit(FRAME, "I(fuel == 'diesel')")
+        assert fit.predict(FRAME.replace({"fuel": {"petrol": "hydrogen"}})).equals(fit.predict())
+
+    @pytest.mark.parametrize(("label_case", "rows"), [("merge", "case == 3"), ("keep", "alt == 'b'")])
+    def test_label_case_is_remembered(self, label_case, rows):
+        frame = FRAME.assign(
+            alt=FRAME["alt"].mask(FRAME.eval(rows), "A" if label_case == "keep" else FRAME["alt"] + " ")
+        )
+        fit = logit(frame, label_case=label_case)
+        assert fit.predict(frame).equals(fit.predict())
 
     def test_unavailable_rows_get_zero(self):
         data = ck.ChoiceData(FRAME.eval("on = alt != 'b'"), "case", "alt", available="on")

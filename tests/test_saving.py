@@ -72,7 +72,7 @@ def test_odd_labels_and_given_weights(path):
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: text.replace('"theta": [-', '"theta": ['), "has changed"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer"),
         (lambda text: "[1, 2]", "not a choicekit model"),
     ],
 )

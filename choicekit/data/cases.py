@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.labels import Coded, encode, stable_hashes
-from choicekit.data.names import find, matches, positions
+from choicekit.data.names import check_name, find, matches, positions
 from choicekit.data.numbers import to_numbers
 from choicekit.data.parts import Parts
 from choicekit.errors import ChoiceKitError
@@ -25,7 +25,7 @@ class Cases(ABC):
     """
 
     table: pd.DataFrame
-    alternatives: list[Any]
+    _alternatives: list[Any]
     nobs: int
     case: Sequence[Any] = ()
     case_ids_are_positions = False
@@ -35,6 +35,15 @@ class Cases(ABC):
     panel: Any = None
     weight: Any = None
     outside: Any = None
+    rules_out_outside = False
+    """Whether the user has said that every alternative is a product."""
+    market_size: Any = None
+    is_labelled = True
+    """False if alternatives are known only by their place in the case."""
+    choice_codes: Mapping[str, Any] = {}
+    """From wide data: the label for each code of the choice column."""
+    history: Mapping[str, Mapping[str, Any]] = {}
+    """For each column that was made from earlier choices, the settings that it was made with."""
     label_case: str = "raise"
     remarks: tuple[str, ...] = ()
     filled: Mapping[str, list[Any]] = {}
@@ -42,11 +51,22 @@ class Cases(ABC):
     case_weight: Array | None = None
     case_units: Array | None = None
     members: Coded | None = None
+    before_nudge: "Cases | None" = None
+    """When a column has been nudged to take a slope: the data as they were, from which thresholds are read."""
     _read: dict[tuple[str, Any], Any]
+
+    @property
+    def alternatives(self) -> list[Any]:
+        return list(self._alternatives)
 
     @property
     @abstractmethod
     def case_of_row(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def case_rows(self) -> Array:
+        """For each case, a row that has its own values, such as the chooser's income."""
 
     @property
     @abstractmethod
@@ -68,9 +88,25 @@ class Cases(ABC):
     def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
         """Another table with these roles, but no outcome and another weight column."""
 
-    def offered_rows(self, outside: Any = None) -> Array | None:
-        """A mask of the rows that are on offer, less those of the outside option; None for all rows."""
+    def offered_rows(self) -> Array | None:
+        """A mask of the rows that are on offer; None for all rows."""
         return None
+
+    def product_rows(self) -> Array | None:
+        """A mask of the rows whose attributes count: those on offer, less the outside option's. None for all rows."""
+        return None
+
+    def where_cases_are_described(self, rows: Array) -> Array:
+        """Those of some rows that must hold their case's own values."""
+        return rows
+
+    def alternative_with_only(self, rows: Array) -> Any:
+        """The alternative whose rows on offer are exactly these, if there is one and no outside option."""
+        return None
+
+    def varies_within_cases(self, name: Any) -> bool:
+        """Whether a column tells the products of any case apart."""
+        return False
 
     def missing_choices(self) -> dict[str, Array]:
         """The rows whose outcome is missing, by column, where the model decides what becomes of them."""
@@ -91,11 +127,21 @@ class Cases(ABC):
     def parts(self) -> Parts[Self]:
         return Parts([self])
 
+    def by_row(self, function: Callable[[Self], Any]) -> Any:
+        """A result for every row, from a function that gives one for local data."""
+        return function(self)
+
     def local(self, purpose: str) -> Self:
         """These data, for work that cannot run on partitions."""
         return self
 
+    def role_column(self, role: str, name: Any) -> Any:
+        """The column that is named for a role, if one is."""
+        check_name(name, f"{role}= takes the name of a column")
+        return None if name is None else self.column_name(name)
+
     def column_name(self, name: Any) -> Any:
+        check_name(name, "A column is given by its name")
         if name not in list(self.table.columns) and name in getattr(self.table.index, "names", ()):
             raise ChoiceKitError(f"'{name}' is in the frame's index, not among its columns. Call reset_index() first.")
         return find(name, list(self.table.columns))
@@ -104,7 +150,10 @@ class Cases(ABC):
         return self.table[self.column_name(name)]
 
     def numbers(self, name: Any) -> Array:
-        return self._cached("numbers", name, to_numbers)
+        return self._cached("numbers", name, self._to_numbers)
+
+    def _to_numbers(self, column: pd.Series) -> Array:
+        return to_numbers(column)
 
     def is_finite(self, name: Any) -> bool:
         """Whether a number column has no missing or infinite value at all, which spares the checks by row."""
@@ -119,10 +168,7 @@ class Cases(ABC):
         return positions(labels, known, loose=self.label_case != "keep")
 
     def _cached(self, kind: str, name: Any, read: Any) -> Any:
-        if not isinstance(name, Hashable):
-            raise ChoiceKitError(
-                f"One column is needed here, not {name}. Combine them into one first, with data.assign."
-            )
+        check_name(name, "A column is given by its name")
         if (kind, name) not in self._read:
             self._read[kind, name] = read(self.column(name))
         return self._read[kind, name]
@@ -132,8 +178,16 @@ class Cases(ABC):
         changed = copy.copy(self)
         changed.table = self.table.copy(deep=False)
         changed._read = {key: value for key, value in self._read.items() if not matches(key[1], columns)}
+        if self.before_nudge is not None:
+            changed.before_nudge = self.before_nudge.with_values(columns)
         for name, values in columns.items():
             changed.table[name] = values
+        return changed
+
+    def nudged(self, name: Any, values: Array) -> Self:
+        """The same cases with a column changed a little, but on the same side of every threshold."""
+        changed = self.with_values({name: values})
+        changed.before_nudge = self
         return changed
 
     def subset(self, cases: Array) -> Self:
@@ -153,7 +207,10 @@ class Cases(ABC):
     def groups(self, name: Any, role: str) -> Coded:
         """A label for each case, from a column that must be complete and constant within cases."""
         codes, labels = self.coded(name)
-        self.refuse_rows(codes < 0, f"The {role} column '{name}' has a missing value", "Fill it in or remove the case.")
+        is_missing = self.where_cases_are_described(codes < 0)
+        self.refuse_rows(
+            is_missing, f"The {role} column '{name}' has a missing value", "Fill it in or remove the case."
+        )
         used, codes = np.unique(
             self.by_case(codes, f"The {role} column '{name}'", ONE_GROUP_REMEDY), return_inverse=True
         )
@@ -185,12 +242,16 @@ class Cases(ABC):
 
     def _amounts(self, name: Any, role: str) -> Array:
         values = self.numbers(name).astype(float)
+        is_missing, is_negative = ~np.isfinite(values), values < 0
+        if role == "weight":
+            is_missing = self.where_cases_are_described(is_missing)
         problem = f"The {role} column '{name}' has a"
-        self.refuse_rows(~np.isfinite(values), f"{problem} missing or infinite value", "Fill it in or remove the case.")
-        self.refuse_rows(values < 0, f"{problem} negative value", f"A {role} must be zero or more.")
+        self.refuse_rows(is_missing, f"{problem} missing or infinite value", "Fill it in or remove the case.")
+        self.refuse_rows(is_negative, f"{problem} negative value", f"A {role} must be zero or more.")
         return values
 
     def _read_panel_and_weight(self) -> None:
+        self.members = self.case_weight = None
         if self.panel is not None:
             self.members = self.groups(self.panel, "panel")
         if self.weight is not None:

@@ -1,6 +1,7 @@
 """Long choice data, validated."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 from unicodedata import is_normalized, normalize
 
@@ -8,17 +9,23 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
-from choicekit.data import history, outside, wide
+from choicekit.data import history, wide
 from choicekit.data.cases import Cases
 from choicekit.data.frames import to_pandas
 from choicekit.data.labels import check_spelling, has_text_labels, merge_spellings, respelt
-from choicekit.data.sets import find_chosen, find_sets, more_cases
+from choicekit.data.names import as_list, check_name, matches, new_name, text
+from choicekit.data.numbers import to_numbers
+from choicekit.data.outside import add_rows, cases_without
+from choicekit.data.sets import find_chosen, find_sets, more_cases, places_in_case
 from choicekit.errors import ChoiceKitError, check_option, listing
 
 LABEL_CASE_REMEDY = (
     "Pass label_case='merge' if they mean the same thing, or label_case='keep' if they do not "
     "(--label-case on the command line)."
 )
+
+COLUMN_ROLES = ("case", "alt", "choice", "panel", "weight", "available", "count")
+UNLABELLED = "The alternatives are known only by their place in the case. If a column names them, give it as alt=."
 
 
 class ChoiceData(Cases):
@@ -33,8 +40,9 @@ class ChoiceData(Cases):
         A pandas, Polars, Arrow or Dask table.
     case : str or list of str
         The column, or columns, that identify a choice occasion.
-    alt : str
-        The column that names the alternative.
+    alt : str, optional
+        The column that names the alternative. Without it, alternatives are unlabelled: they are numbered by their
+        place in the case, in a new column ``alt``, and get no constants.
     choice : str, optional
         What was chosen: 1 and 0, yes and no, true and false, or the chosen alternative's name on every row
         of the case. With neither `choice` nor `count`, the data serve for prediction.
@@ -49,6 +57,9 @@ class ChoiceData(Cases):
     label_case : {"raise", "merge", "keep"}
         What to do with labels that differ only by letter case or padding. "merge" writes each in its
         commonest spelling, in every text column but the case id.
+    outside : label or False, optional
+        The alternative whose rows mean "bought nothing". Its attribute cells are ignored, so they may be zeros or
+        blanks. False says that there is none, though a product may be 0 in every attribute.
 
     Attributes
     ----------
@@ -74,26 +85,52 @@ class ChoiceData(Cases):
         self,
         frame: Any,
         case: str | Sequence[str],
-        alt: str,
+        alt: str | None = None,
         choice: str | None = None,
         panel: str | None = None,
         weight: str | None = None,
         available: str | None = None,
         count: str | None = None,
         label_case: str = "raise",
+        outside: Any = None,
     ) -> None:
+        columns = {"alt": alt, "choice": choice, "panel": panel, "weight": weight}
+        self._open(frame, case, **columns, available=available, count=count, label_case=label_case, outside=outside)
+        if self.outside is not None and self.outside not in self._alternatives:
+            raise ChoiceKitError(
+                f"outside={outside!r} names no alternative that is on offer; there are {listing(self._alternatives)}. "
+                "To add such rows, leave it out and call with_outside_option."
+            )
+
+    @classmethod
+    def of_part(cls, frame: Any, **roles: Any) -> "ChoiceData":
+        """As the constructor, for some cases among many: these need not have a row for the outside option."""
+        data = cls.__new__(cls, frame)
+        data._open(frame, **roles)
+        return data
+
+    def _open(self, frame: Any, case: Any, label_case: str = "raise", outside: Any = None, **columns: Any) -> None:
         check_option("label_case", label_case, ["raise", "merge", "keep"])
-        if choice is not None and count is not None:
-            raise ChoiceKitError("Give choice= for single choices or count= for units sold, not both.")
+        check_name(outside, "outside= takes the label of an alternative")
         self.table, self._read, self.label_case = self._table_from(frame), {}, label_case
-        self.case = [self.column_name(name) for name in (case if isinstance(case, list | tuple) else [case])]
-        self.alt = self.column_name(alt)
-        self.choice, self.panel, self.weight, self.available, self.count = (
-            None if name is None else self.column_name(name) for name in (choice, panel, weight, available, count)
+        self.case = tuple(self.role_column("case", name) for name in as_list(case))
+        self.alt, self.choice, self.panel, self.weight, self.available, self.count = (
+            self.role_column(role, columns.get(role)) for role in COLUMN_ROLES[1:]
         )
-        if not self.case or self.alt in self.case:
+        if self.choice is not None and self.count is not None:
+            raise ChoiceKitError("Give choice= for single choices or count= for units sold, not both.")
+        if not self.case or None in self.case or self.alt in self.case:
             raise ChoiceKitError("case= must name the choice occasion, in other columns than alt=.")
+        self.rules_out_outside = outside is False
+        self.outside = None if outside is False else outside
+        if self.alt is None:
+            self.alt, self.is_labelled = new_name("alt", list(self.table.columns)), False
+            self.remarks = (UNLABELLED,)
+            self._number_alternatives()
         self._index()
+
+    def _number_alternatives(self) -> None:
+        self.table[self.alt] = places_in_case(self)
 
     _table_from = staticmethod(to_pandas)
 
@@ -106,9 +143,11 @@ class ChoiceData(Cases):
             if name is not None and has_text_labels(self.column(name)):
                 self._check_labels(name)
         self.sets = find_sets(self)
-        self.alternatives, self.nobs = self.sets.alts.labels.tolist(), len(self.sets.sizes)
+        self._alternatives, self.nobs = self.sets.alts.labels.tolist(), len(self.sets.sizes)
+        self._spell_outside_as_found()
         self._read_panel_and_weight()
         self.outcome: Array | None = None
+        self.unanswered = self.case_units = None
         if self.choice is not None:
             self.outcome, self.unanswered = find_chosen(self)
         elif self.count is not None:
@@ -118,6 +157,18 @@ class ChoiceData(Cases):
                 problem = f"Column '{self.count}' shows sales of an alternative that is not available"
                 sold = (self.outcome > 0) & ~self.sets.offered
                 self.refuse_rows(sold, problem, "Correct one of the two columns.", offered_only=False)
+
+    def _spell_outside_as_found(self) -> None:
+        if self.outside is not None and (place := self.match_labels([self.outside], self._alternatives)[0]) >= 0:
+            self.outside = self._alternatives[place]
+
+    def _to_numbers(self, column: pd.Series) -> Array:
+        if self.outside is None or column.dtype.kind in "biufmMc" or column.name == self.count:
+            return to_numbers(column)
+        # The outside option's cells may hold a dash or a word.
+        is_outside = self.coded(self.alt).codes == self.match_labels([self.outside], self.coded(self.alt).labels)[0]
+        cells = column.astype(object)
+        return to_numbers(cells.mask(is_outside & pd.to_numeric(cells, errors="coerce").isna()))
 
     def _check_labels(self, name: Any) -> None:
         labels = self.coded(name).labels.tolist()
@@ -137,8 +188,9 @@ class ChoiceData(Cases):
         weight: str | None = None,
         available: str | None = None,
         count: str | None = None,
-        alternatives: Sequence[Any] | None = None,
+        alternatives: Sequence[Any] | Mapping[Any, Any] | None = None,
         label_case: str = "raise",
+        outside: Any = None,
     ) -> "ChoiceData":
         """Make long data from a table with one row for each case.
 
@@ -157,9 +209,10 @@ class ChoiceData(Cases):
         available, count : str, optional
             The shared name of per-alternative columns, such as ``"av"`` for ``av_A`` and ``av_B``.
             Columns called ``av``, ``avail``, ``available`` or ``availability`` are found by default.
-        alternatives : list, optional
-            The labels, when they cannot be told from the choice column and the headers.
-        panel, weight, label_case
+        alternatives : list or dict, optional
+            The labels, when they cannot be told from the choice column and the headers. A dict also names the codes
+            of the choice column: ``{1: "train", 2: "car"}``.
+        panel, weight, label_case, outside
             As for `ChoiceData`.
 
         Returns
@@ -168,7 +221,9 @@ class ChoiceData(Cases):
             With the alternative in a new column, ``alt``.
         """
         long = wide.lengthen(to_pandas(frame), choice, case, available, count, alternatives, keep=[panel, weight])
-        data = cls(long.table, **long.roles, panel=panel, weight=weight, label_case=label_case)
+        data = cls(long.table, **long.roles, panel=panel, weight=weight, label_case=label_case, outside=outside)
+        if isinstance(alternatives, Mapping):
+            data.choice_codes = {text(code): label for code, label in alternatives.items()}
         data.remarks, data.filled, data.case_ids_are_positions = long.remarks, long.filled, case is None
         return data
 
@@ -189,12 +244,14 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        return self.rebuilt(self.table.assign(**columns))
+        data = self.rebuilt(self.table.assign(**columns))
+        data.history = {name: settings for name, settings in self.history.items() if name not in columns}
+        return data
 
     def with_outside_option(self, label: Any = "none", market_size: str | None = None) -> Self:
-        """Add "bought nothing" to every case. It is chosen in the cases where no row is.
+        """Add "bought nothing" to every case that lacks it. It is chosen in the cases where no row is.
 
-        The first and third parts of a formula add nothing to its utility.
+        It has a constant and no attributes. For rows that the data have already, use `outside=` instead.
 
         Parameters
         ----------
@@ -207,8 +264,33 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        data = self.rebuilt(outside.add_rows(self.local("with_outside_option"), label, market_size))
-        data.outside = label
+        data = self.local("with_outside_option")
+        if label is None or isinstance(label, bool):
+            raise ChoiceKitError(f"The outside option needs a label, such as 'none', and not {label!r}.")
+        check_name(label, "The outside option is given by a label")
+        if data.outside is None and matches(label, data._alternatives):
+            raise ChoiceKitError(
+                f"The data already have an alternative '{label}'. If its rows mean \"bought nothing\", declare them "
+                f"with outside={label!r} in ChoiceData or read."
+            )
+        if data.outside is not None and not matches(label, [data.outside]):
+            raise ChoiceKitError(f"The data already have the outside option '{data.outside}', and can have only one.")
+        if market_size is not None and data.count is None:
+            raise ChoiceKitError("market_size goes with count=. With single choices, each case is one potential buyer.")
+        label = label if data.outside is None else data.outside
+        market_size = data.role_column("market_size", market_size)
+        if not cases_without(data, label).any():
+            return data
+        return data.rebuilt(add_rows(data, label, market_size), outside=label, market_size=market_size)
+
+    def declaring_outside(self, label: Any) -> Self:
+        """The same data, in which any rows with this label are the outside option."""
+        return self.rebuilt(self.table, outside=label)
+
+    def without_choices(self) -> Self:
+        """The same cases for prediction alone."""
+        data = copy.copy(self)
+        data.choice = data.count = data.outcome = data.unanswered = data.case_units = None
         return data
 
     def with_loyalty(self, smoothing: float = 0.8, order: str | None = None, dayfirst: bool | None = None) -> Self:
@@ -229,7 +311,14 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        return self.with_values({"loyalty": history.loyalty(self.local("with_loyalty"), smoothing, order, dayfirst)})
+        data = self.local("with_loyalty")
+        settings = {"smoothing": smoothing, "start": 1 / len(data._alternatives), "order": order, "dayfirst": dayfirst}
+        return data._with_history("loyalty", settings)
+
+    def _with_history(self, name: str, settings: Mapping[str, Any]) -> Self:
+        data = self.with_values({name: history.COLUMNS[name](self, **settings)})
+        data.history = {**self.history, name: settings}
+        return data
 
     def with_last_choice(self, order: str | None = None, dayfirst: bool | None = None) -> Self:
         """Add the column ``last_choice``: 1 for what the panel member chose last time, and 0 on a first case.
@@ -243,7 +332,7 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        return self.with_values({"last_choice": history.last_choice(self.local("with_last_choice"), order, dayfirst)})
+        return self.local("with_last_choice")._with_history("last_choice", {"order": order, "dayfirst": dayfirst})
 
     def switching(self, order: str | None = None, dayfirst: bool | None = None) -> pd.DataFrame:
         """The observed brand-switching matrix.
@@ -261,13 +350,13 @@ class ChoiceData(Cases):
         return history.switching(self.local("switching"), order, dayfirst)
 
     def roles(self) -> dict[str, Any]:
-        names = ("case", "alt", "choice", "panel", "weight", "available", "count", "label_case")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*COLUMN_ROLES, "label_case", "outside")}
 
     def rebuilt(self, table: pd.DataFrame, **roles: Any) -> Self:
-        data = type(self)(table, **self.roles() | roles)
-        data.credit, data.remarks, data.outside = self.credit, self.remarks, self.outside
-        data.filled, data.case_ids_are_positions = self.filled, self.case_ids_are_positions
+        data = copy.copy(self)
+        data.table, data._read, data.before_nudge = self._table_from(table), {}, None
+        vars(data).update(roles)
+        data._index()
         return data
 
     def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
@@ -276,6 +365,10 @@ class ChoiceData(Cases):
     @property
     def case_of_row(self) -> Array:
         return self.sets.cases.codes
+
+    @property
+    def case_rows(self) -> Array:
+        return self.sets.first_rows
 
     @property
     def case_labels(self) -> pd.Index:
@@ -294,14 +387,28 @@ class ChoiceData(Cases):
 
     def rows_of(self, alternative: Any) -> Array:
         """A mask of one alternative's rows; all false if the data lack it."""
-        code = self.match_labels([alternative], self.alternatives)[0]
+        code = self.match_labels([alternative], self._alternatives)[0]
         return (self.sets.alts.codes == code) & (code >= 0)
 
-    def offered_rows(self, outside: Any = None) -> Array | None:
-        offered = self.sets.offered
-        if outside is None:
-            return offered
-        return ~self.rows_of(outside) if offered is None else offered & ~self.rows_of(outside)
+    def offered_rows(self) -> Array | None:
+        return self.sets.offered
+
+    def product_rows(self) -> Array | None:
+        return self.sets.products
+
+    def where_cases_are_described(self, rows: Array) -> Array:
+        return rows if self.outside is None else rows & self.sets.describes_case
+
+    def alternative_with_only(self, rows: Array) -> Any:
+        code = self.sets.alts.codes[rows.argmax()]
+        is_whole = np.count_nonzero(self.sets.alts.codes[self.sets.rows] == code) == np.count_nonzero(rows)
+        is_alone = (self.sets.alts.codes[rows] == code).all()
+        return self._alternatives[code] if is_whole and is_alone and self.outside is None else None
+
+    def varies_within_cases(self, name: Any) -> bool:
+        codes = self.coded(name).codes
+        is_known = (codes >= 0) & (codes[self.sets.first_rows] >= 0)[self.case_of_row]
+        return bool((self.sets.varies(codes) & is_known).any())
 
     def missing_choices(self) -> dict[str, Array]:
         return {} if self.unanswered is None else {self.choice: self.unanswered}
@@ -319,7 +426,8 @@ class ChoiceData(Cases):
 
     def __repr__(self) -> str:
         people = f" by {len(self.members.labels):,} panel members" if self.members is not None else ""
-        roles = ", ".join(f"{role}={name!r}" for role, name in self.roles().items() if name and role != "label_case")
+        given = self.roles() | {"case": list(self.case), "label_case": None}
+        roles = ", ".join(f"{role}={name!r}" for role, name in given.items() if name is not None)
         lines = [
             f"ChoiceData: {self.nobs:,} cases{people}",
             f"Alternatives: {listing(self.alternatives, 12, quote=False)}",

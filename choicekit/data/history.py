@@ -1,5 +1,6 @@
 """Each panel member's earlier choices: their order, loyalty and switching."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,7 +38,11 @@ def time_ranks(data: Cases, order: str | None, dayfirst: bool | None = None) -> 
         numbers = read_numbers(column)
         column = pd.Series(numbers.column(order) if numbers.mostly_numeric() else to_dates(column, dayfirst))
     ranks = encode(column).codes
-    data.refuse_rows(ranks < 0, f"The order column '{order}' has a missing value", "Fill it in or remove the case.")
+    data.refuse_rows(
+        data.where_cases_are_described(ranks < 0),
+        f"The order column '{order}' has a missing value",
+        "Fill it in or remove the case.",
+    )
     return data.by_case(ranks, f"The order column '{order}'", "Give each case one time.")
 
 
@@ -66,8 +71,8 @@ def _chosen(data: "ChoiceData") -> Array:
     return chosen
 
 
-def loyalty(data: "ChoiceData", smoothing: float, order: str | None, dayfirst: bool | None) -> Array:
-    """Smoothed earlier choices for each row, in memory proportional to the rows."""
+def loyalty(data: "ChoiceData", smoothing: float, start: float, order: str | None, dayfirst: bool | None) -> Array:
+    """Smoothed earlier choices for each row, from `start` on a first case, in memory proportional to the rows."""
     if not isinstance(smoothing, int | float | np.number) or not 0 <= smoothing < 1:
         raise ChoiceKitError(f"smoothing must be at least 0 and below 1, not {smoothing!r}. About 0.8 is usual.")
     cases, earlier = sequence(data, order, dayfirst)
@@ -78,7 +83,7 @@ def loyalty(data: "ChoiceData", smoothing: float, order: str | None, dayfirst: b
     row_time = time[data.case_of_row]
     pairs = data.members.codes[data.case_of_row] * (len(data.alternatives) + 1) + data.sets.alts.codes + 1
     track, tracks = encode(pd.Series(pairs))
-    level, since = np.full(len(tracks), 1 / len(data.alternatives)), np.zeros(len(tracks), np.intp)
+    level, since = np.full(len(tracks), start), np.zeros(len(tracks), np.intp)
     values = np.empty(len(track))
     by_time = np.argsort(row_time.astype(np.min_scalar_type(earlier.max())), kind="stable")
     decay = float(smoothing) ** np.arange(earlier.max() + 1)
@@ -101,6 +106,10 @@ def previous_choices(data: "ChoiceData", order: str | None, dayfirst: bool | Non
 def last_choice(data: "ChoiceData", order: str | None, dayfirst: bool | None) -> Array:
     previous = previous_choices(data, order, dayfirst)[data.case_of_row]
     return ((previous == data.sets.alts.codes) & (previous >= 0)).astype(int)
+
+
+COLUMNS: dict[str, Callable[..., Array]] = {"loyalty": loyalty, "last_choice": last_choice}
+"""The columns that are made from earlier choices, by name."""
 
 
 def switching(data: "ChoiceData", order: str | None, dayfirst: bool | None) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Matching the names that users type to the columns and labels that the data have."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,22 @@ def matches(name: Any, known: Iterable[Any]) -> list[Any]:
     return exact or [candidate for candidate in known if fold(candidate) == fold(name)]
 
 
+def check_name(name: Any, need: str) -> None:
+    """Refuse a column of values, a list or the like where one name is needed."""
+    if not isinstance(name, Hashable) or (hasattr(name, "shape") and not isinstance(name, np.generic)):
+        raise ChoiceKitError(f"{need}, such as 'price', and not as a {type(name).__name__}.")
+
+
+def as_list(names: Any) -> list[Any]:
+    """No name, one name or several, as a list."""
+    if names is None:
+        return []
+    return list(names) if isinstance(names, list | tuple) else [names]
+
+
 def find(name: Any, known: Sequence[Any], kind: str = "column") -> Any:
     """The one column or label that a name means."""
+    check_name(name, f"A {kind} is given by its name")
     found = matches(name, known)
     if not found:
         raise unknown(kind, name, known)
@@ -46,6 +60,11 @@ def positions(labels: Sequence[Any], known: Sequence[Any], loose: bool = False) 
         folded = positions([fold(label) for label in labels], [fold(label) for label in known])
         return [exact if exact >= 0 else near for exact, near in zip(found, folded, strict=True)]
     return found
+
+
+def new_name(name: str, taken: Sequence[Any]) -> str:
+    """A name for an added column that matches none of the others."""
+    return new_name(name + "_", taken) if matches(name, taken) else name
 
 
 def find_each(names: Any, known: Sequence[Any], kind: str) -> list[Any]:

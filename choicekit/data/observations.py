@@ -21,11 +21,11 @@ class Observations(Cases):
     ) -> None:
         self.table, self._read = to_pandas(frame), {}
         self.nobs = len(self.table)
-        self.choice, self.panel, self.weight = (
-            None if name is None else self.column_name(name) for name in (outcome, panel, weight)
-        )
+        self.choice = self.role_column("The outcome", outcome)
+        self.panel = self.role_column("panel", panel)
+        self.weight = self.role_column("weight", weight)
         self._given = alternatives
-        self.alternatives = self.coded(self.choice).labels.tolist() if alternatives is None else alternatives
+        self._alternatives = self.coded(self.choice).labels.tolist() if alternatives is None else alternatives
         if self.choice is not None:
             self.outcome_codes, seen = self.coded(self.choice)
             if is_text(self.column(self.choice)):
@@ -39,6 +39,10 @@ class Observations(Cases):
 
     @property
     def case_of_row(self) -> Array:
+        return np.arange(self.nobs)
+
+    @property
+    def case_rows(self) -> Array:
         return np.arange(self.nobs)
 
     @property

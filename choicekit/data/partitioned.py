@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Self, TypeVar
 
 import dask
 import dask.dataframe
+import numpy as np
 import pandas as pd
 
 from choicekit.data.cases import ONE_GROUP_REMEDY
@@ -18,6 +19,9 @@ from choicekit.errors import ChoiceKitError
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_POSITION, _PARTITION_SIZE = "choicekit row position", 2**40
+"""A column that goes with the rows through a shuffle: the partition's number times that size, plus the row's."""
 
 
 class DaskParts(Parts[T]):
@@ -34,8 +38,8 @@ class DaskParts(Parts[T]):
     def collect(self, function: Callable[[T], U]) -> list[U]:
         return list(dask.compute(*self._tasks(function)))
 
-    def rows(self, function: Callable[[T], Any]) -> Any:
-        return dask.dataframe.from_delayed(self._tasks(function), meta=("probability", float), verify_meta=False)
+    def frame_of(self, function: Callable[[T], Any], meta: Any) -> Any:
+        return dask.dataframe.from_delayed(self._tasks(function), meta=meta, verify_meta=False)
 
 
 def _apply(function: Callable[[T], U], piece: T) -> U:
@@ -47,7 +51,12 @@ class PartitionedData(ChoiceData):
 
     @staticmethod
     def _table_from(frame: Any) -> Any:
-        return frame
+        # Categories that each partition made for itself have no one order, so they are treated as plain labels.
+        unknown = [name for name, dtype in frame.dtypes.items() if dtype == "category" and not frame[name].cat.known]
+        return frame.map_partitions(_without_categories, unknown) if unknown else frame
+
+    def _number_alternatives(self) -> None:
+        """Each partition numbers its own, once it has whole cases."""
 
     def _index(self) -> None:
         if self.label_case == "merge":
@@ -56,10 +65,12 @@ class PartitionedData(ChoiceData):
         pieces: Parts[Any] = DaskParts(self.table.to_delayed())
         if self.panel not in (None, *self.case) and _overlap(pieces, self.case[0]):
             self._refuse_shared_cases()
-        if _overlap(pieces, key):
-            pieces = DaskParts(self.table.shuffle(on=key).to_delayed())
-        roles = self.roles()
-        self._adopt(pieces.map(lambda table: ChoiceData(table, **roles) if len(table) else None))
+        self._is_shuffled = _overlap(pieces, key)
+        if self._is_shuffled:
+            numbered = self.table.map_partitions(_with_positions, meta=self.table._meta.assign(**{_POSITION: 0}))
+            pieces = DaskParts(numbered.shuffle(on=key).to_delayed())
+        roles = self.roles() | ({} if self.is_labelled else {"alt": None})
+        self._adopt(pieces.map(lambda table: ChoiceData.of_part(table, **roles) if len(table) else None))
 
     def _refuse_shared_cases(self) -> None:
         """Grouping by panel member would part the rows of such a case, and no partition would see the fault."""
@@ -73,14 +84,32 @@ class PartitionedData(ChoiceData):
     def _adopt(self, parts: Parts[Any]) -> None:
         """Keep the parts that have any case, and settle the alternatives over them."""
         found = parts.collect(lambda part: part and (part.nobs, part.alternatives))
-        self._parts: Parts[Any] = DaskParts([piece for piece, facts in zip(parts.pieces, found, strict=True) if facts])
+        self._parts: DaskParts[Any] = DaskParts(
+            [piece for piece, facts in zip(parts.pieces, found, strict=True) if facts]
+        )
         self.nobs = sum(facts[0] for facts in found if facts)
         labels = pd.Series([label for facts in found if facts for label in facts[1]])
-        dtype = self.table.dtypes[self.alt]
+        dtype = self.table.dtypes.get(self.alt)
         is_ordered = isinstance(dtype, pd.CategoricalDtype) and labels.isin(dtype.categories).all()
-        self.alternatives = encode(labels.astype(dtype) if is_ordered else labels).labels.tolist()
-        if self.label_case == "raise" and not is_ordered:
-            check_spelling(self.alt, self.alternatives, LABEL_CASE_REMEDY)
+        self._alternatives = encode(labels.astype(dtype) if is_ordered else labels).labels.tolist()
+        self._spell_outside_as_found()
+        if self.label_case == "raise":
+            check_spelling(self.alt, self._alternatives, LABEL_CASE_REMEDY)
+
+    def by_row(self, function: Callable[[Any], pd.Series]) -> Any:
+        """A Dask Series with the frame's own partitions, order and index."""
+        series = ("probability", float)
+        if not self._is_shuffled:
+            return self._parts.frame_of(function, series)
+
+        def with_positions(part: ChoiceData) -> pd.DataFrame:
+            return pd.DataFrame({"value": function(part).to_numpy(), _POSITION: part.table[_POSITION].to_numpy()})
+
+        divisions = [number * _PARTITION_SIZE for number in range(self.table.npartitions + 1)]
+        values = self._parts.frame_of(with_positions, {"value": float, _POSITION: "int64"})
+        in_order = values.set_index(_POSITION, divisions=divisions).to_delayed()
+        pieces = map(dask.delayed(_on_index), in_order, self.table.index.to_delayed())
+        return dask.dataframe.from_delayed(list(pieces), meta=series, verify_meta=False)
 
     @property
     def parts(self) -> Parts[Self]:
@@ -113,6 +142,18 @@ class PartitionedData(ChoiceData):
         if name in ("sets", "outcome"):
             self.local("This")
         raise AttributeError(name)
+
+
+def _without_categories(table: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
+    return table.astype({name: table[name].cat.categories.dtype for name in names})
+
+
+def _with_positions(table: pd.DataFrame, partition_info: dict[str, int]) -> pd.DataFrame:
+    return table.assign(**{_POSITION: partition_info["number"] * _PARTITION_SIZE + np.arange(len(table))})
+
+
+def _on_index(values: pd.DataFrame, index: pd.Index) -> pd.Series:
+    return pd.Series(values["value"].sort_index().to_numpy(), index, name="probability")
 
 
 def _overlap(pieces: Parts[Any], key: Any) -> bool:

@@ -39,7 +39,3 @@ class Parts(Generic[T]):
 
     def first(self, function: Callable[[T], U]) -> U:
         return type(self)(self.pieces[:1]).collect(function)[0]
-
-    def rows(self, function: Callable[[T], Any]) -> Any:
-        """A result for every row, from a float Series for each piece. Local data may give a frame."""
-        return self.first(function)

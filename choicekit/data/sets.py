@@ -29,6 +29,8 @@ class ChoiceSets:
     offered: Array | None
     rows: Array
     starts: Array
+    products: Array | None
+    """A mask of the rows on offer, less the outside option's; None for all rows."""
 
     @cached_property
     def sizes(self) -> Array:
@@ -36,15 +38,35 @@ class ChoiceSets:
 
     @cached_property
     def first_rows(self) -> Array:
-        return self.rows[self.starts[:-1]]
+        """The row from which each case's own values are read: a product's, since the outside option's may be empty."""
+        first = self.rows[self.starts[:-1]]
+        if self.products is None:
+            return first
+        second = self.rows[np.minimum(self.starts[:-1] + 1, self.starts[1:] - 1)]
+        return np.where(self.products[first], first, second)
+
+    @cached_property
+    def describes_case(self) -> Array:
+        """A mask of the rows that must have their case's own values, such as its weight."""
+        if self.products is None:
+            return np.ones(len(self.cases.codes), bool)
+        mask = self.products.copy()
+        mask[self.first_rows] = True
+        return mask
 
     def varies(self, values: Array) -> Array:
-        """A mask of the offered rows that differ from the first row of their case."""
+        """A mask of the products' rows that differ from the first row of their case."""
         differs = values != values[self.first_rows][self.cases.codes]
-        return differs if self.offered is None else differs & self.offered
+        return differs if self.products is None else differs & self.products
 
     def case_sums(self, values: Array) -> Array:
         return np.add.reduceat(values[self.rows], self.starts[:-1], dtype=float)
+
+
+def places_in_case(data: "ChoiceData") -> Array:
+    """Each row's place among those of its case, from 1, which is all that names an unlabelled alternative."""
+    keys = pd.DataFrame({place: data.coded(name).codes for place, name in enumerate(data.case)})
+    return keys.groupby(list(keys.columns), sort=False).cumcount().to_numpy() + 1
 
 
 def find_sets(data: "ChoiceData") -> ChoiceSets:
@@ -80,7 +102,12 @@ def find_sets(data: "ChoiceData") -> ChoiceSets:
             f"Nothing is available in case {cases.labels[int(sizes.argmin())]}, going by column '{data.available}'. "
             "Correct the column or remove the case."
         )
-    return ChoiceSets(cases, used_only(alts, offered), offered, rows, np.concatenate([[0], np.cumsum(sizes)]))
+    products = offered
+    if data.outside is not None:
+        is_product = alts.codes != data.match_labels([data.outside], alts.labels.tolist())[0]
+        products = is_product if offered is None else is_product & offered
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    return ChoiceSets(cases, used_only(alts, offered), offered, rows, starts, products)
 
 
 def _sorting_order(keys: Array, bound: int) -> Array:

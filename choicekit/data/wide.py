@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from choicekit.data.names import find, fold, matches, text
+from choicekit.data.names import as_list, find, fold, matches, new_name, positions, text
 from choicekit.data.numbers import holds_numbers
 from choicekit.errors import ChoiceKitError, listing
 
@@ -33,17 +33,19 @@ def lengthen(
     case: str | Sequence[str] | None,
     available: str | None,
     count: str | None,
-    alternatives: Sequence[Any] | None,
+    alternatives: Sequence[Any] | Mapping[Any, Any] | None,
     keep: Sequence[str | None],
 ) -> Long:
     """Stack the columns of each variable. `keep` names columns that are never split."""
     columns = list(table.columns)
-    if alternatives is not None:
-        alternatives = alternatives.split(",") if isinstance(alternatives, str) else list(alternatives)
+    codes = alternatives if isinstance(alternatives, Mapping) else {}
+    alternatives = _listed(alternatives)
     if table.columns.has_duplicates:
         raise ChoiceKitError(f"More than one column is called '{columns[table.columns.duplicated().argmax()]}'.")
-    ids = [find(name, columns) for name in ([case] if isinstance(case, str) else case or [])]
+    ids = [find(name, columns) for name in as_list(case)]
     named = find(choice, columns) if choice is not None and matches(choice, columns) else None
+    if codes and named is not None:
+        table[named] = _decoded(table[named], codes)
     whole = {*ids, named, *(find(name, columns) for name in keep if name is not None)}
     headers = [column for column in columns if column not in whole]
     chosen = [] if named is None else [label for label, seen in table[named].value_counts().items() if seen]
@@ -63,7 +65,8 @@ def lengthen(
             "Found no columns such as price.A, price_A, A_price or price1 for the alternatives "
             f"{listing(alternatives or chosen) or 'in the data'} among {listing(headers, 12)}. If the table has one "
             "row per alternative, name that column with alt=. Otherwise rename the columns to one of those forms, "
-            "with the labels as the choice column has them, or list the labels with alternatives=."
+            "with the labels as the choice column has them, or list the labels with alternatives=. If the choice "
+            "column has codes, name them: alternatives={1: 'train', 2: 'car'} (--alternatives 1=train,2=car)."
         )
     # A lone match such as car_owner may be about the chooser, so it also stays under its own name.
     split = {column for family in families.values() for column in family.values() if len(family) > 1}
@@ -76,9 +79,9 @@ def lengthen(
             "Rename one of them."
         )
     if not ids:
-        ids = [_new_name("case", [*long.columns, *families])]
+        ids = [new_name("case", [*long.columns, *families])]
         long.insert(0, ids[0], rows + 1)
-    alt = _new_name("alt", [*long.columns, *families])
+    alt = new_name("alt", [*long.columns, *families])
     long.insert(len(ids), alt, pd.Index(list(labels.values())).take(np.tile(np.arange(len(labels)), len(table))))
     if named is not None and table[named].dtype == "category":
         order = [label for label in table[named].cat.categories if label in labels.values()]
@@ -96,14 +99,29 @@ def lengthen(
     return Long(long, roles, tuple(remarks), filled)
 
 
+def _listed(alternatives: Any) -> list[Any] | None:
+    if alternatives is None:
+        return None
+    if isinstance(alternatives, str):
+        return alternatives.split(",")
+    if not isinstance(alternatives, Iterable):
+        raise ChoiceKitError("alternatives is a list of labels, or a dict from the choice column's codes to labels.")
+    return list(dict.fromkeys(alternatives.values() if isinstance(alternatives, Mapping) else alternatives))
+
+
+def _decoded(choices: pd.Series, labels: Mapping[Any, Any]) -> pd.Series:
+    """The choice column with labels for its codes. Any other code stays, and so leaves its case without a choice."""
+    codes, written = choices.factorize()
+    places = positions(written.tolist(), list(labels), loose=True)
+    names = list(labels.values())
+    decoded = [text(code) if place < 0 else names[place] for code, place in zip(written, places, strict=True)]
+    return pd.Series(np.array([*decoded, None], object)[codes], choices.index).infer_objects()
+
+
 def names_in_headers(headers: Sequence[Any], labels: Sequence[Any]) -> bool:
     """Whether any header has one of these labels at either end."""
     cuts = (cut for header in headers for style in (_label_last, _label_first) for cut in style(text(header).strip()))
     return not set(map(_key, labels)).isdisjoint(_key(label) for _, label in cuts)
-
-
-def _new_name(name: str, taken: Sequence[Any]) -> str:
-    return _new_name(name + "_", taken) if matches(name, taken) else name
 
 
 def _stack(table: pd.DataFrame, family: Family, labels: dict[str, Any], absent: int) -> Any:

@@ -41,6 +41,8 @@ class BlockBuilder:
                 f"{8 * MAX_NUMBERS // 2**30} GiB. Use fewer levels or cases, or partition the data with Dask."
             )
         variables = design.variables
+        variables.refuse_misspellings(data)
+        data = _with_case_values_outside(data, design)
         self.design, self.data, self.relative = design, data, relative
         self.codes = design.codes(data, layout.named)
         self.values = {code: variables.evaluate(code, data) for code in variables.expressions}
@@ -56,7 +58,14 @@ class BlockBuilder:
         if layout.by_person and data.case_weight is not None:
             remedy = "This model weights whole people, so give all of a person's cases one weight."
             data.check_by_member(data.case_weight, f"The weight column '{data.weight}'", remedy)
-        self.inside = None if variables.outside is None else data.offered_rows(variables.outside)
+        self.inside = None if variables.outside is None else data.product_rows()
+        self.reaches_outside = [
+            np.array(
+                [bool(set(term.factors) & set(design.outside_terms)) for term in terms for _ in term.names(variables)]
+            )
+            for terms in (design.generic, design.specific)
+            if self.inside is not None
+        ]
         self.keys = data.person_keys(layout.by_person) if layout.simulated else None
         self.mass = data.case_mass() * weight_scale
         self.cuts = list(cuts(data, layout, generic + specific, len(design.weights) - generic))
@@ -85,10 +94,13 @@ class BlockBuilder:
             rivals = np.ones(grid, bool)
             for mask in (inside, at.present):
                 rivals &= True if mask is None else mask
-            generic[generic_end:], chooser[chooser_end:] = design.set_terms.compute(values, rivals, at.alts)
+            set_end = len(generic) - design.outside_constant
+            generic[generic_end:set_end], chooser[chooser_end:] = design.set_terms.compute(values, rivals, at.alts)
         if inside is not None:
-            generic *= inside
-            specific *= inside
+            for columns, reaches in zip((generic, specific), self.reaches_outside, strict=True):
+                columns[: len(reaches)] *= inside | reaches.astype(bool)[:, None, None]
+            if design.outside_constant:
+                generic[-1] = ~inside
         if self.relative:
             generic -= generic[:, :1].copy()
         if design.centres is not None:
@@ -113,6 +125,26 @@ class BlockBuilder:
             members=None if members is None else members.codes[units],
             keys=None if self.keys is None else self.keys[units],
         )
+
+
+def _with_case_values_outside(data: Cases, design: Design) -> Cases:
+    """For terms such as ``income:I(alt == "none")``, give the outside option's rows their chooser's values."""
+    products = data.product_rows()
+    if not design.outside_terms or products is None:
+        return data
+    terms = [term for term in design.generic + design.specific if set(term.factors) & set(design.outside_terms)]
+    expressions = [design.variables.expressions[code] for term in terms for code in term.factors]
+    names = {data.column_name(name) for expression in expressions for name in expression.columns} - {data.alt}
+    sources = np.where(products, np.arange(len(products)), data.case_rows[data.case_of_row])
+    columns = {}
+    for name in names:
+        columns[name] = data.column(name).array.take(sources)
+        if design.variables.is_numeric(name) and data.varies_within_cases(name):
+            columns[name] = np.where(products, data.numbers(name), 0)  # An attribute, of which it has none.
+    filled = data.with_values(columns)
+    if data.before_nudge is not None:
+        filled.before_nudge = _with_case_values_outside(data.before_nudge, design)
+    return filled
 
 
 def centred(design: Design, data: Cases, allowed: Array) -> Design:

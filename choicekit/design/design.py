@@ -8,15 +8,13 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
-from choicekit.data.names import find, matches, text
+from choicekit.data.names import find, matches, positions, text
 from choicekit.design.expression import Expression
 from choicekit.design.formula import Part
 from choicekit.design.set_terms import SetTerms
-from choicekit.design.terms import Term, independent_terms
+from choicekit.design.terms import MAX_PARAMETERS, Term, independent_terms
 from choicekit.design.variables import Variables
 from choicekit.errors import ChoiceKitError, listing
-
-MAX_PARAMETERS = 3000
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,10 @@ class Design:
     alternatives: list[Any]
     """The base comes first."""
     set_terms: SetTerms | None = None
+    outside_constant: bool = False
+    """Whether the outside option has a constant though the products have none. It is the last generic weight."""
+    outside_terms: tuple[str, ...] = ()
+    """The expressions that name the outside option, whose terms alone add to its utility."""
     centres: Array | None = None
     """One for each weight."""
     personal_centres: Array | None = None
@@ -46,20 +48,27 @@ class Design:
 
     @classmethod
     def freeze(
-        cls, parts: list[Part], variables: Variables, alternatives: list[Any], set_terms: SetTerms | None
+        cls, parts: list[Part], variables: Variables, data: Cases, alternatives: list[Any], set_terms: SetTerms | None
     ) -> Self:
         generic, chooser, specific, personal = parts
         categories = set(variables.levels)
         design = cls(
             variables,
             # Only differences between alternatives matter, so these two parts act as if they had an intercept.
-            independent_terms(generic.terms, categories, intercept=True),
+            independent_terms(generic.terms, categories, True, _crossed_chooser_variables(generic, variables, data)),
             independent_terms(chooser.terms, categories, chooser.intercept),
             independent_terms(specific.terms, categories, intercept=True),
             independent_terms(personal.terms, categories, intercept=True),
             chooser.intercept,
             alternatives,
             set_terms,
+            outside_constant=not chooser.intercept and variables.outside in alternatives,
+            outside_terms=tuple(
+                code
+                for code, expression in variables.expressions.items()
+                for name, value in expression.equated
+                if variables.outside is not None and matches(name, [data.alt]) and matches(value, [variables.outside])
+            ),
         )
         sizes = [sum(term.size(variables) for term in terms) for terms in design.term_lists]
         cross = len(set_terms.names(list(map(text, alternatives)))[1]) if set_terms else 0
@@ -85,7 +94,8 @@ class Design:
             [name for term in terms for name in term.names(self.variables)] for terms in self.term_lists
         )
         added = self.set_terms.names(list(map(text, self.alternatives))) if self.set_terms else ([], [])
-        return generic + added[0], ["asc"] * self.constants + chooser + added[1], specific
+        outside = [f"asc:{text(self.variables.outside)}"] if self.outside_constant else []
+        return generic + added[0] + outside, ["asc"] * self.constants + chooser + added[1], specific
 
     @cached_property
     def personal_names(self) -> list[str]:
@@ -105,6 +115,19 @@ class Design:
     @cached_property
     def names(self) -> list[str]:
         return [name if code is None else f"{name}:{text(self.alternatives[code])}" for name, code in self.weights]
+
+    @cached_property
+    def weight_terms(self) -> list[str]:
+        """Each weight's term, without its level or alternative: "asc" for a constant, and "size" for size[T.big]."""
+        terms = {
+            name: ":".join(self.variables.expressions[code].label for code in term.factors)
+            for part in self.term_lists
+            for term in part
+            for name in term.names(self.variables)
+        }
+        if self.outside_constant:
+            terms[self.column_names[0][-1]] = "asc"
+        return [terms.get(name, name) for name, _ in self.weights]
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -134,11 +157,14 @@ class Design:
         code = self._code_by_text.get(text(alternative))
         return self._code_by_text[text(find(alternative, self.labels, "alternative"))] if code is None else code
 
-    def with_copy(self, label: Any, like: int) -> Self:
+    def with_copy(self, label: Any, like: Any) -> Self:
+        """With one more alternative, which has the weights of another and is that one to the formula."""
+        code = positions([like], self.labels, loose=True)[0]
         # An alternative that the model has not seen has no weights of its own, so any owner will do for its copy.
-        like = int(self.owners[like]) if like < len(self.labels) else 0
-        aliases = self.variables.aliases | {text(label): text(self.alternatives[like])}
-        return replace(self, copies=self.copies | {label: like}, variables=replace(self.variables, aliases=aliases))
+        owner = int(self.owners[code]) if code >= 0 else 0
+        aliases = self.variables.aliases
+        aliases = aliases | {text(label): aliases.get(text(like), text(like))}
+        return replace(self, copies=self.copies | {label: owner}, variables=replace(self.variables, aliases=aliases))
 
     def split(self, values: Array) -> tuple[Array, Array]:
         """A value for each weight, as (chooser variable, alternative but the base) and (variable, alternative)."""
@@ -179,18 +205,21 @@ class Design:
             term for term in read if len({name for code in term.factors for name in expressions[code].columns}) == 1
         ]
 
+    def describes_chooser(self, column: Any) -> bool:
+        """Whether the formula takes a column as one value for the whole case."""
+        return bool(self.reading(column, self.chooser + self.personal))
+
+    @property
+    def attributes(self) -> dict[str, bool]:
+        """The columns that the formula reads for each alternative, and whether each is read as numbers."""
+        columns = self.variables.columns()
+        return {name: is_numeric for name, is_numeric in columns.items() if not self.describes_chooser(name)}
+
     @property
     def set_columns(self) -> list[str]:
         """The columns that context terms or cross effects read."""
         codes = self.set_terms.expressions if self.set_terms else []
         return [name for code in codes for name in self.variables.expressions[code].columns]
-
-    def price_weight(self, column: Any) -> int | None:
-        """The position of a column's weight, if it enters utility once, as itself, with one weight for all."""
-        column = self.variables.name_of(column)
-        terms = self.reading(column, [*self.generic, *self.chooser, *self.specific])
-        names = self.column_names[0]
-        return names.index(column) if len(terms) == 1 and column in names else None
 
     def to_json(self) -> dict[str, Any]:
         def terms(part: list[Term]) -> list[dict[str, Any]]:
@@ -201,6 +230,9 @@ class Design:
             "levels": self.variables.levels,
             "states": self.variables.states,
             "outside": self.variables.outside,
+            "compared_levels": self.variables.compared_levels,
+            "outside_constant": self.outside_constant,
+            "outside_terms": self.outside_terms,
             "terms": [terms(part) for part in (*self.term_lists, self.personal)],
             "constants": self.constants,
             "alternatives": self.alternatives,
@@ -211,7 +243,7 @@ class Design:
     @classmethod
     def from_json(cls, state: dict[str, Any], set_terms: SetTerms | None) -> Self:
         expressions = {code: Expression(code) for code in state["expressions"]}
-        variables = Variables(expressions, state["levels"], state["states"], state["outside"])
+        variables = Variables(expressions, state["levels"], state["states"], state["outside"], state["compared_levels"])
         generic, chooser, specific, personal = (
             [Term(tuple(term["factors"]), tuple(term["full"])) for term in part] for part in state["terms"]
         )
@@ -221,4 +253,17 @@ class Design:
         centres: dict[str, Any] = {
             name: state[name] and np.array(state[name]) for name in ("centres", "personal_centres")
         }
-        return replace(design, **centres)
+        outside_terms = tuple(state["outside_terms"])
+        return replace(design, outside_constant=state["outside_constant"], outside_terms=outside_terms, **centres)
+
+
+def _crossed_chooser_variables(generic: Part, variables: Variables, data: Cases) -> set[str]:
+    """The factors of interactions that never vary within a case. Beside an outside option, even those tell."""
+    if variables.outside is not None or not data.has_choices:
+        return set()
+
+    def varies(name: str) -> bool:
+        return any(data.parts.collect(lambda part: part.varies_within_cases(name)))
+
+    crossed = {code for factors in generic.terms if len(factors) > 1 for code in factors}
+    return {code for code in crossed if not any(map(varies, variables.expressions[code].columns))}

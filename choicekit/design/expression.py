@@ -14,9 +14,9 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.labels import Coded, encode
-from choicekit.design.formula import hide_quoted, label, show_quoted
+from choicekit.design.formula import FUNCTION_NAMES, hide_quoted, label, show_quoted
 from choicekit.design.transforms import TRANSFORMS, Learnt
-from choicekit.errors import ChoiceKitError
+from choicekit.errors import ChoiceKitError, listing
 
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs,
@@ -29,14 +29,20 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
     ast.Gt: operator.gt, ast.GtE: operator.ge,
 }  # fmt: skip
-_ALLOWED = "log, log1p, exp, sqrt, abs, center, scale, poly, bs, C and I"
+_ALLOWED = listing(FUNCTION_NAMES, most=20, quote=False)
+
+
+def _is_step(node: ast.AST) -> bool:
+    """Whether a node is flat between jumps: a comparison, a truth value or a whole quotient."""
+    steps = ast.FloorDiv | ast.BitAnd | ast.BitOr | ast.Invert
+    return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), steps)
 
 
 class Expression:
     """One factor of a term.
 
-    `columns` are the names it reads, `compared` those that it compares with a text, with that text, and `learners`
-    the calls in it that have a frozen state, innermost first.
+    `columns` are the names it reads, `compared` those that it compares with a text, with that text, `equated` those
+    that it tests for being any one value, and `learners` the calls in it that have a frozen state, innermost first.
     """
 
     def __init__(self, code: str) -> None:
@@ -44,6 +50,7 @@ class Expression:
         source, self._hidden = hide_quoted(code, keep_strings=True)
         self.columns: list[str] = []
         self.compared: list[tuple[str, str]] = []
+        self.equated: list[tuple[str, object]] = []
         self.learners: list[ast.Call] = []
         self.given_levels: list[Any] | None = None
         try:
@@ -85,10 +92,9 @@ class Expression:
 
     def _text_comparison(self, node: ast.expr) -> tuple[str, str, bool] | None:
         match node:
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as wanted)]) if self._name(
-                left
-            ):
-                return str(self._name(left)), wanted, isinstance(test, ast.Eq)
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as wanted)]):
+                name = self._name(left)
+                return None if name is None else (name, wanted, isinstance(test, ast.Eq))
         return None
 
     def _operands(self, node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
@@ -104,6 +110,9 @@ class Expression:
         raise self._refusal(f"a formula may use arithmetic, single comparisons and the functions {_ALLOWED}")
 
     def _check(self, node: ast.expr, outermost: bool = False) -> None:
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [ast.Constant(value)]) if self._name(left):
+                self.equated.append((str(self._name(left)), value))
         if (name := self._name(node)) is not None:
             self.columns.append(name)
         elif comparison := self._text_comparison(node):
@@ -143,17 +152,32 @@ class Expression:
 
         return degree(self.tree) <= 1
 
+    def has_slope(self, column: str) -> bool:
+        """Whether it changes with a column other than by jumps, as at a threshold."""
+
+        def moves(node: ast.expr) -> bool:
+            if (name := self._name(node)) is not None:
+                return name == column
+            operands = node.args[:1] if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+            return not _is_step(node) and any(moves(each) for each in operands if isinstance(each, ast.expr))
+
+        return not self.is_declared_category and moves(self.tree)
+
+    @property
+    def has_steps(self) -> bool:
+        return self.is_declared_category or any(map(_is_step, ast.walk(self.tree)))
+
     def key(self, call: ast.expr) -> str:
         """The name under which a call's state is kept."""
         return show_quoted(ast.unparse(call), self._hidden)
 
-    def learn(self, data: Cases, outside: Any, states: dict[str, Learnt]) -> Iterator[tuple[str, Learnt]]:
+    def learn(self, data: Cases, states: dict[str, Learnt]) -> Iterator[tuple[str, Learnt]]:
         """The state of each call in turn. The caller adds it to `states` before the next is learnt."""
         for call in self.learners:
 
             def collect(function: Callable[[Array], Any], call: ast.Call = call) -> list[Any]:
                 def on_part(part: Cases) -> Any:
-                    rows = part.offered_rows(outside)
+                    rows = part.product_rows()
                     values = self.finite(part, states, rows, call.args[0]).astype(float, copy=False)
                     return function(values if rows is None else values[rows])
 
@@ -183,6 +207,7 @@ class Expression:
         return np.where(bad, 0.0, values)
 
     def coded(self, data: Cases, states: dict[str, Learnt], rows: Array | None) -> Coded:
+        data = data.before_nudge or data
         if self.bare_column is not None:
             return data.coded(self.bare_column)
         return encode(pd.Series(self.finite(data, states, rows)))
@@ -190,6 +215,8 @@ class Expression:
     def _evaluate(self, node: ast.expr, data: Cases, states: dict[str, Learnt]) -> Array:
         if (name := self._name(node)) is not None:
             return data.numbers(name)
+        if _is_step(node):
+            data = data.before_nudge or data
         if comparison := self._text_comparison(node):
             name, wanted, equal = comparison
             codes, labels = data.coded(name)
@@ -200,6 +227,10 @@ class Expression:
         if isinstance(node, ast.Call) and node in self.learners:
             argument = self._evaluate(node.args[0], data, states).astype(float, copy=False)
             return TRANSFORMS[ast.unparse(node.func)].apply(argument, states[self.key(node)])
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and data.before_nudge is not None:
+            # x % k is x − k·(x // k), and only the quotient jumps.
+            quotient = ast.BinOp(node.left, ast.FloorDiv(), node.right)
+            node = ast.BinOp(node.left, ast.Sub(), ast.BinOp(node.right, ast.Mult(), quotient))
         function, operands = self._operands(node)
         return np.asarray(
             function(*(self._evaluate(each, data, states).astype(float, copy=False) for each in operands))

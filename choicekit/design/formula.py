@@ -1,14 +1,18 @@
 """Reading a formula into its parts and terms. This is the only user of formulaic."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 from typing import Any
 
+from choicekit.data.names import find, matches
 from choicekit.errors import ChoiceKitError
 
 MAX_TERMS = 3000
+FUNCTION_NAMES = ("log", "log1p", "exp", "sqrt", "abs", "center", "scale", "poly", "bs", "C", "I")
 _QUOTED = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|\^""")
 _PLACEHOLDER = re.compile(r"__quoted_(\d+)__")
 
@@ -137,6 +141,42 @@ def single_expression(name: str) -> str:
     if re.match(r"(np\.)?(log|log1p|exp|sqrt|abs|center|scale|I)\(|`", str(name)):
         return parse(name).parts[0].terms[0][0]
     return f"`{name}`"
+
+
+def _calls(text: str) -> Iterator[tuple[int, int]]:
+    """Where each outermost call, such as ``log(price)``, starts and ends."""
+    depth = start = 0
+    for token in re.finditer(rf"{_QUOTED.pattern}|[\w.]*\(|\)", text):
+        if token[0].endswith("("):
+            if depth or token[0] != "(":
+                start = start if depth else token.start()
+                depth += 1
+        elif token[0] == ")" and depth:
+            depth -= 1
+            if not depth:
+                yield start, token.end()
+
+
+def respell(text: str) -> str:
+    """A text with each call in it spelt as parameter names have it: ``I(price/10)`` as ``I(price / 10)``."""
+    for start, end in reversed(list(_calls(text))):
+        if not re.match(rf"(np\.)?({'|'.join(FUNCTION_NAMES)})\(", text[start:end]):
+            continue  # It is part of a label.
+        with suppress(ChoiceKitError):
+            text = text[:start] + label(parse(text[start:end]).parts[0].terms[0][0]) + text[end:]
+    return text
+
+
+def find_parameter(name: str, names: list[str]) -> str:
+    """The parameter that a user means, who may spell its term as their formula did."""
+    if not isinstance(name, str) or matches(name, names):
+        return find(name, names, "parameter")
+
+    def factors(each: str) -> list[str]:
+        return sorted(factor.strip() for factor in each.replace("`", "").split(":"))
+
+    alike = [each for each in names if factors(each) == factors(respell(name))]
+    return alike[0] if len(alike) == 1 else find(respell(name), names, "parameter")
 
 
 def personal_terms(text: str | list[str]) -> list[Factors]:

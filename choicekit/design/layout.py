@@ -120,4 +120,4 @@ def place(data: Cases, cut: Cut, codes: Array) -> Placement:
         if data.case_units is not None:
             units = data.case_units[cut.cases]
             outcome /= np.where(units > 0, units, 1)
-    return Placement(sources, sources[0], alts, present, rows, outcome)
+    return Placement(sources, sets.first_rows[cut.cases], alts, present, rows, outcome)

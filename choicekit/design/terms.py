@@ -1,5 +1,6 @@
 """Terms as columns: which levels of each category they need, their names and their values."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from math import prod
@@ -7,8 +8,11 @@ from math import prod
 import numpy as np
 
 from choicekit.arrays import Array
-from choicekit.design.formula import Factors
+from choicekit.design.formula import Factors, label
 from choicekit.design.variables import Variables
+from choicekit.errors import ChoiceKitError
+
+MAX_PARAMETERS = 3000
 
 
 @dataclass(frozen=True)
@@ -52,18 +56,33 @@ class Term:
         return columns
 
 
-def independent_terms(terms: list[Factors], categories: set[str], intercept: bool) -> list[Term]:
+def _subsets(factors: Sequence[str]) -> list[tuple[str, ...]]:
+    return [subset for size in range(len(factors) + 1) for subset in combinations(factors, size)]
+
+
+def independent_terms(
+    terms: list[Factors], categories: set[str], intercept: bool, chooser_variables: Collection[str] = ()
+) -> list[Term]:
     """Code the categories in each term so that no column repeats what earlier terms span.
 
     A term with categories spans one piece for each subset of them. It keeps the pieces that are new, and two
     pieces that differ by one category join into one with that category in full.
+
+    `chooser_variables` are the same for all the alternatives of a case. Where they are crossed with an attribute, as
+    in ``pack * member``, their own pieces cancel from every comparison, just as the intercept does.
     """
     spanned: set[frozenset[str]] = {frozenset()} if intercept else set()
+    for factors in terms:
+        own = [code for code in factors if code in chooser_variables]
+        if 0 < len(own) < len(factors):
+            _check_pieces(2 ** len(own), factors)
+            spanned.update(map(frozenset, _subsets(own)))
     coded = []
     for factors in terms:
         mine = [code for code in factors if code in categories]
+        _check_pieces(max(2 ** len(mine), len(spanned)), factors)
         numeric = frozenset(factors) - categories
-        subsets = [numeric.union(subset) for size in range(len(mine) + 1) for subset in combinations(mine, size)]
+        subsets = [numeric.union(subset) for subset in _subsets(mine)]
         pieces: dict[frozenset[str], frozenset[str]] = {
             subset: frozenset() for subset in subsets if subset not in spanned
         }
@@ -75,3 +94,12 @@ def independent_terms(terms: list[Factors], categories: set[str], intercept: boo
         for piece, full in pieces.items():
             coded.append(Term(*(tuple(code for code in factors if code in chosen) for chosen in (piece, full))))
     return coded
+
+
+def _check_pieces(count: int, factors: Factors) -> None:
+    """Each piece needs a parameter, so too many are refused before they are listed."""
+    if count > MAX_PARAMETERS + 1:
+        raise ChoiceKitError(
+            f"With '{':'.join(map(label, factors))}', the formula needs at least {count - 1:,} parameters; the limit "
+            f"is {MAX_PARAMETERS:,}. Cross fewer variables."
+        )

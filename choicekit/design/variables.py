@@ -1,7 +1,9 @@
 """The variables of a formula with their frozen levels and scales, and the checks on their values."""
 
+import difflib
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +13,15 @@ from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import LABEL_CASE_REMEDY
 from choicekit.data.labels import check_spelling, is_text, used_only
-from choicekit.data.names import find, matches, text
+from choicekit.data.names import find, fold, matches, text
 from choicekit.data.numbers import read_numbers
 from choicekit.design.expression import Expression
 from choicekit.design.transforms import Learnt
 from choicekit.errors import ChoiceKitError, listing, unknown, warn
 
 MAX_LEVELS = 1000
+_MOST_COMPARED_LEVELS = 100
+"""A compared column with more values than this holds ids, which a saved model must not."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Variables:
     levels: dict[str, list[str]]
     states: dict[str, Learnt]
     outside: Any = None
+    compared_levels: dict[str, list[str]] = field(default_factory=dict)
+    """The values that were seen in each column that is compared with a text, as in ``I(size == "Large")``."""
     aliases: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -49,19 +55,35 @@ class Variables:
         """Freeze levels and scales on these data."""
         states: dict[str, Learnt] = {}
         for expression in self.expressions.values():
-            for key, state in expression.learn(data, self.outside, states):
+            for key, state in expression.learn(data, states):
                 states[key] = state
-        for expression in self.expressions.values():
-            for name, wanted in expression.compared:
-                seen = data.parts.collect(lambda part, name=name: part.coded(name).labels.tolist())  # type: ignore[misc]
-                if not any(matches(wanted, labels) for labels in seen):
-                    raise unknown(f"value in column '{name}' called", wanted, seen[0][:1000])
+        compared_levels = {}
+        for name, wanted in self._comparisons():
+            seen = list(dict.fromkeys(chain.from_iterable(data.parts.collect(partial(_labels_in, name=name)))))
+            if not matches(wanted, seen):
+                raise unknown(f"value in column '{name}' called", wanted, seen[:1000])
+            if len(seen) <= _MOST_COMPARED_LEVELS and data.column_name(name) not in (data.alt, data.panel, *data.case):
+                compared_levels[name] = seen
         levels = {code: self._learn_levels(self.expressions[code], data, states) for code in self.levels}
-        return type(self)(self.expressions, levels, states, self.outside)
+        return type(self)(self.expressions, levels, states, self.outside, compared_levels)
+
+    def _comparisons(self) -> list[tuple[str, str]]:
+        return [pair for expression in self.expressions.values() for pair in expression.compared]
+
+    def refuse_misspellings(self, data: Cases) -> None:
+        """A new value that is nearly the one that the formula compares with would silently count as another."""
+        for name, wanted in self._comparisons():
+            if name not in self.compared_levels:
+                continue
+            labels = used_only(data.coded(name), data.product_rows()).labels.tolist()
+            places = data.match_labels(labels, self.compared_levels[name])
+            unseen = {fold(label): label for label, place in zip(labels, places, strict=True) if place < 0}
+            if near := difflib.get_close_matches(fold(wanted), unseen, n=1, cutoff=0.75):
+                raise unknown(f"level of '{name}' called", unseen[near[0]], self.compared_levels[name])
 
     def _learn_levels(self, expression: Expression, data: Cases, states: dict[str, Learnt]) -> list[str]:
         def found_in(part: Cases) -> pd.Index:
-            rows = part.offered_rows(self.outside)
+            rows = part.product_rows()
             return used_only(expression.coded(part, states, rows), rows).labels
 
         found = data.parts.collect(found_in)
@@ -105,7 +127,7 @@ class Variables:
 
     def missing_rows(self, data: Cases) -> dict[str, Array]:
         """For each column with missing values where they matter, a mask of those rows."""
-        rows, found = data.offered_rows(self.outside), {}
+        rows, found = data.product_rows(), {}
         for name, numeric in self.columns().items():
             if numeric and data.is_finite(name):
                 continue
@@ -116,13 +138,12 @@ class Variables:
 
     def evaluate(self, code: str, data: Cases) -> Array:
         """A variable by row: numbers, or for a category the position of its level."""
-        expression, rows = self.expressions[code], data.offered_rows(self.outside)
+        expression, rows = self.expressions[code], data.product_rows()
         if self.aliases and matches(data.alt, expression.columns):
             # A launched product is, to the formula, the one that it is like.
             codes, labels = data.coded(data.alt)
-            data = data.with_values(
-                {data.alt: np.array([self.aliases.get(text(each), each) for each in labels], object)[codes]}
-            )
+            originals = np.array([self.aliases.get(text(each), each) for each in labels], object)
+            data = data.with_values({data.alt: originals[codes]})
         if code not in self.levels:
             return expression.finite(data, self.states, rows)
         codes, labels = expression.coded(data, self.states, rows)
@@ -142,6 +163,10 @@ class Variables:
         if "knots" in state:
             return len(state["knots"]) + state["degree"] - 2
         return len(state["shifts"]) if "shifts" in state else state.get("powers")
+
+
+def _labels_in(part: Cases, name: str) -> list[str]:
+    return [text(label) for label in part.coded(name).labels]
 
 
 def _text_kind(part: Cases, name: str) -> str:
@@ -178,6 +203,8 @@ def complete_cases(
         found = gaps(part)
         for name, rows in found.items() if missing == "raise" else ():
             remedy = "Fill it in, or pass missing='drop' to leave out whole cases (--missing drop on the command line)."
+            if (label := part.alternative_with_only(rows)) is not None:
+                remedy += f" If '{label}' means \"bought nothing\", declare it with outside={label!r} (--outside)."
             part.refuse_rows(rows, f"Column '{name}' has a missing value", remedy)
         cases = np.zeros(part.nobs, bool)
         for rows in found.values():

@@ -140,7 +140,7 @@ def validate(
             fit = model.on(train).fit(**fit_options)
             fit.require_converged("Scoring")
             known = {"history": train} if by == "time" and isinstance(fit, MixtureFit) and data.panel else {}
-            predictions["model"][held] = _flat(fit.predict(data.subset(test), **known), data)
+            predictions["model"][held] = _flat(fit.predict_as_offered(data.subset(test), **known), data)
         except ChoiceKitError as error:
             raise ChoiceKitError(f"With part of the data held out, the model failed. {error}") from error
         for name, values in _baselines(cells, ~held, previous).items():

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from choicekit.arrays import Array
+from choicekit.design.formula import respell
 from choicekit.diagnostics.chi_squared import ChiSquaredTest
 from choicekit.errors import ChoiceKitError, unknown
 from choicekit.estimation.identification import independent_columns
@@ -52,7 +53,9 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
 def _restrictions(text: str, names: list[str], nulls: dict[str, float]) -> Array:
     """Each restriction as coefficients on the parameters and a last one on the constant 1, which sum to 0."""
     known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    code = re.sub(rf"(?<![\w:.])`?({known})`?(?![\w:.\[(])", lambda match: f" _{names.index(match[1])}_ ", text)
+    code = re.sub(
+        rf"(?<![\w:.])`?({known})`?(?![\w:.\[(])", lambda match: f" _{names.index(match[1])}_ ", respell(text)
+    )
     if stray := re.search(r"(?<![\w.])(?!_\d+_)[^\W\d][^\s=,+*/-]*", code):
         raise unknown("parameter", stray[0], names)
     basis = np.eye(len(names) + 1)

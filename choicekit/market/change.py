@@ -9,6 +9,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.names import find_each, matches, positions, text
+from choicekit.design.slopes import linear_weight
 from choicekit.display.document import Heading, Section, Table, Text
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
@@ -95,16 +96,17 @@ class Change(Estimate):
         model = before.model
         if self._price is None:
             return "name the price column with price="
-        place = model.design.price_weight(self._price)
-        if place is None:
+        linear = linear_weight(model.design, self._price)
+        if linear is None:
             return f"'{self._price}' does not have one linear weight, so money has no constant value"
+        place, slope = linear
         if reason := model.without_surplus(place):
             return reason
         if reason := _incomparable(before, after):
             return reason
-        if (model.weights().function(before.thetas[0])[place] >= 0).any():
+        if (model.weights().function(before.thetas[0])[place] * slope >= 0).any():
             return f"utility does not fall with '{self._price}' for everyone"
-        change = (after.surplus(place) - before.surplus(place))[:, None]
+        change = (after.surplus(place) - before.surplus(place))[:, None] / slope
         return Estimate.shaped(
             bounded(change), ["per choice"], None, f"Change in consumer surplus, in units of {self._price}"
         )

@@ -45,9 +45,7 @@ class Market(Displayable):
         given = (
             model.estimation_data("Market without data") if data is None else model.accept(data, ["weight", "count"])
         )
-        given, outside = given.local("Market"), model.design.variables.outside
-        if isinstance(given, ChoiceData) and outside is not None and not given.rows_of(outside).any():
-            given = given.with_outside_option(outside)  # Otherwise everyone in the market would have to buy.
+        given = model.with_outside_option(given.local("Market"))  # Otherwise everyone would have to buy.
         cases = model.complete(given)[0]
         model.design.codes(cases, model.prediction_layout.named)
         self._state = State(model, cases, cases, np.vstack([fit.theta, fit.theta + STEP * fit.moves]))
@@ -249,11 +247,11 @@ class Market(Displayable):
         like = find(like, self._state.products, "product")
         if matches(name, [*data.alternatives, *model.design.labels]):
             raise ChoiceKitError(f"The model already has an alternative '{name}'. Give the new one another name.")
-        rows, code = data.rows_of(like), int(model.design.codes(data)[data.alternatives.index(like)])
+        rows = data.rows_of(like)
         cases = self._state.with_rows(lambda table: append_alternative(table, table[rows].copy(), data.alt, name))
         state = replace(
             self._state,
-            model=model.with_copy(name, code, nest),
+            model=model.with_copy(name, like, nest),
             data=cases,
             launches={**self._state.launches, name: like},
         )

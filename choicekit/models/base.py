@@ -22,18 +22,21 @@ from choicekit.design.design import Design
 from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
 from choicekit.design.set_terms import SetTerms
+from choicekit.design.support import ColumnSupport, Support, observe, undeclared_outside
 from choicekit.design.variables import Variables, complete_cases
 from choicekit.display.document import Section
 from choicekit.errors import ChoiceKitError, check_option, listing, warn
 from choicekit.estimation import baselines
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.covariance import Covariance, choose_kind, sandwich
+from choicekit.estimation.identification import independent_columns
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.progress import progress
 from choicekit.estimation.threads import single_threaded_blas
 from choicekit.kernels.base import Kernel
 from choicekit.kernels.logit import Logit
 from choicekit.kernels.utility import Utility
+from choicekit.models import new_data
 from choicekit.models.prediction import Predictor
 from choicekit.models.problem import Problem, by_position
 from choicekit.results.fit import Fit
@@ -57,42 +60,29 @@ class Model(ABC):
     names: list[str]
     kernel: Kernel
 
+    predicts_among_buyers = False
+    """True of a model from a format 1 file, whose predictions offer the outside option only where it has a row."""
+    _known_alternatives: Sequence[Any] = ()
+
     def __init__(self, formula: str, data: Any, missing: str, **options: Any) -> None:
+        parsed = formulas.parse(formula)
         check_option("missing", missing, ["raise", "drop"])
         self.formula, self.missing, self.options = formula, missing, options
-        parsed = formulas.parse(formula)
-        self._given: Cases | None = self._source(parsed, data)
-        set_terms, parts = self._set_terms(len(self._given.alternatives)), self._parts(parsed)
+        given = self._source(parsed, data)
+        self._given: Cases | None = given
+        set_terms, parts = self._set_terms(len(given.alternatives)), self._parts(parsed)
+        if not given.is_labelled:
+            parts = _without_constants(parts, parsed)
         codes = [code for part in parts for term in part.terms for code in term]
-        variables = Variables.survey(
-            list(dict.fromkeys(codes + (set_terms.expressions if set_terms else []))), self._given
-        )
-        self._used = used = complete_cases(variables, self._given, missing, choices=True)[0]
+        variables = Variables.survey(list(dict.fromkeys(codes + (set_terms.expressions if set_terms else []))), given)
+        counted = _without_weightless(given)
+        self._used = used = complete_cases(variables, counted, missing, choices=True)[0]
         if used.has_choices:
             used.require_choices()
-        if len(used.alternatives) < 2:
-            raise ChoiceKitError(f"The data have only {listing(used.alternatives)} to choose, and a model needs two.")
-        base = (
-            used.alternatives[0] if options["base"] is None else find(options["base"], used.alternatives, "alternative")
-        )
-        alternatives = [base, *(label for label in used.alternatives if label != base)]
-        self.design = Design.freeze(parts, variables.learn(used), alternatives, set_terms)
-        members = (
-            None if used.panel is None else used.parts.sum(lambda part: len(part.members.labels) if part.members else 0)
-        )
-        roles = {
-            role: getattr(used, role, None)
-            for role in ("case", "alt", "choice", "panel", "weight", "available", "count")
-        }
-        self.sample = Sample(
-            used.nobs,
-            members,
-            self._given.nobs - used.nobs,
-            used.alternatives,
-            roles,
-            list(used.remarks),
-            dict(used.filled),
-        )
+        self.design = Design.freeze(parts, variables.learn(used), used, self._base_first(used), set_terms)
+        self.sample = Sample.of(used, dropped=counted.nobs - used.nobs, weightless=given.nobs - counted.nobs)
+        if self.design.outside_constant and _spans_outside_constant(self.design, used):
+            self.design = replace(self.design, outside_constant=False)
         self._configure()
         if len(set(self.names)) < len(self.names):
             raise ChoiceKitError(
@@ -101,31 +91,61 @@ class Model(ABC):
         self.design = centred(self.design, used, self._centrable())
         self._blocks: Blocks[Block] | None = Blocks.build(used, self.design, self.layout)
 
+    def _base_first(self, data: Cases) -> list[Any]:
+        labels = data.alternatives
+        if len(labels) < 2:
+            raise ChoiceKitError(f"The data have only {listing(labels)} to choose, and a model needs two.")
+        if self._known_alternatives:
+            return list(self._known_alternatives)
+        base = labels[0] if self.options["base"] is None else find(self.options["base"], labels, "alternative")
+        return [base, *(label for label in labels if label != base)]
+
     @classmethod
     def from_json(cls, state: dict[str, Any]) -> Self:
         model = cls.__new__(cls)
         model.formula, model.missing, model.options = state["formula"], state["missing"], state["options"]
         model._given, model._blocks, model.sample = None, None, Sample(**state["sample"])
         model.design = Design.from_json(state["design"], model._set_terms(len(model.sample.alternatives)))
+        support = state["support"]
+        model.support = support and {name: ColumnSupport(**column) for name, column in support.items()}
+        model.undeclared_outside = state["undeclared_outside"]
+        model.predicts_among_buyers = state["predicts_among_buyers"]
         model._configure()
         return model
 
     def to_json(self) -> dict[str, Any]:
-        described = {
+        return {
             "class": type(self).__name__,
             "formula": self.formula,
             "missing": self.missing,
             "options": self.options,
+            "sample": asdict(self.sample),
+            "design": self.design.to_json(),
+            "support": self.support and {name: asdict(column) for name, column in self.support.items()},
+            "undeclared_outside": self.undeclared_outside,
+            "predicts_among_buyers": self.predicts_among_buyers,
         }
-        return described | {"sample": asdict(self.sample), "design": self.design.to_json()}
 
     def on(self, data: Cases, **options: Any) -> Self:
-        """The same specification, built afresh on other data."""
+        """The same specification, built afresh on some of its cases."""
         model = type(self).__new__(type(self))
-        Model.__init__(
-            model, self.formula, data, self.missing, **self.options | {"base": self.design.alternatives[0]} | options
-        )
+        base = self.design.alternatives[0]
+        if not any(self.design.shape[1:]) and not self.layout.named:
+            # No alternative has weights of its own, so one that these cases lack can keep its place, as in a nest.
+            model._known_alternatives = self.design.alternatives
+        options = self.options | {"base": base if base in data.alternatives else None} | options
+        Model.__init__(model, self.formula, data, self.missing, **options)
         return model
+
+    @cached_property
+    def support(self) -> Support | None:
+        """The values that each numeric column had. A format 1 file did not record them."""
+        return observe(self.design, self._used)
+
+    @cached_property
+    def undeclared_outside(self) -> Any:
+        """An alternative that the data show to be "bought nothing" though they do not declare it, or None."""
+        return self._used.parts.first(partial(undeclared_outside, design=self.design))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.formula!r}) on {self.sample.cases:,} cases, with {listing(self.names, 30)}"
@@ -243,8 +263,8 @@ class Model(ABC):
         """
         return "inside" if type(small.kernel) in (Logit, type(self.kernel)) else UNRELATED
 
-    def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:
-        """The model with one more alternative, which shares the parameters of the one with the code `like`."""
+    def with_copy(self, label: Any, like: Any, nest: str | None = None) -> Self:
+        """The model with one more alternative, which shares the parameters of the one labelled `like`."""
         if nest is not None:
             raise ChoiceKitError(f"{type(self).__name__} has no nests, so leave out nest=.")
         model = copy.copy(self)
@@ -366,26 +386,19 @@ class Model(ABC):
 
     def roles_in(self, data: Any, wanted: Sequence[str]) -> dict[str, Any]:
         """The wanted roles of the estimation data whose columns a plain frame has too."""
-        columns, roles = getattr(data, "column_names", getattr(data, "columns", [])), self.sample.roles
-        return {role: roles[role] for role in wanted if roles[role] is not None and matches(roles[role], columns)}
+        return new_data.roles_in(data, self.sample, wanted)
 
     def accept(self, data: Any, roles: Sequence[str] = ()) -> Cases:
         """New data. A plain frame gets its ids, its availability and the further `roles`, where it has them."""
-        if isinstance(data, ChoiceData):
-            self._refuse_new_gaps(data)
-            return data
-        ids = self.sample.roles["case"], self.sample.roles["alt"]
-        return ChoiceData(data, *ids, **self.roles_in(data, ["panel", "available", *roles]))
+        return new_data.accept(data, self.sample, self.design, roles)
 
-    def _refuse_new_gaps(self, data: ChoiceData) -> None:
-        """A wide table that lacks a column which the estimation data had must not pass for one with zeros."""
-        for name, labels in data.filled.items():
-            before = [label for each in matches(name, self.sample.filled) for label in self.sample.filled[each]]
-            new = [label for label in labels if not matches(label, before)]
-            if new and matches(name, self.design.variables.columns()):
-                raise ChoiceKitError(
-                    f"These wide data have no '{name}' column for {listing(new)}, which the model's data had. Add it."
-                )
+    def with_outside_option(self, data: Cases) -> Cases:
+        """Local data in which every case is offered the model's outside option, if it has one."""
+        outside = self.design.variables.outside
+        if outside is None or not isinstance(data, ChoiceData):
+            return data
+        sizes = matches(data.market_size or self.sample.market_size, data.table.columns)
+        return data.with_outside_option(outside, sizes[0] if sizes and data.count is not None else None)
 
     def complete(self, data: Cases, choices: bool = False) -> tuple[Cases, Array | None]:
         """The data less the cases that `missing` drops, and a mask of the rows that stay if any go."""
@@ -395,21 +408,29 @@ class Model(ABC):
     def prediction_layout(self) -> Layout:
         return Layout(named=self.layout.named, extra_width=self.layout.extra_width)
 
-    def predict(self, theta: Array, data: Any, adjust: Callable[[BlockBuilder, Array], None] | None = None) -> Any:
-        """Probabilities. `adjust` may overwrite those of some rows."""
+    def predict(
+        self,
+        theta: Array,
+        data: Any,
+        adjust: Callable[[BlockBuilder, Array], None] | None = None,
+        as_offered: bool = False,
+    ) -> Any:
+        """Probabilities. `adjust` may overwrite some. Unless `as_offered`, every case gets the outside option."""
         if data is None:
             self.estimation_data("predict without data")
         cases = self._given if data is None else self.accept(data)
         assert cases is not None
         outside = self.design.variables.outside
-        if outside is not None and not matches(outside, cases.alternatives):
+        if self.predicts_among_buyers and not matches(outside, cases.alternatives):
             warn(
-                f"These data lack the outside option '{outside}', so the probabilities are among those who buy. Add "
-                f"it with data.with_outside_option({outside!r})."
+                f"These data lack the outside option '{outside}', and a model saved by choicekit 0.1 then gives "
+                "probabilities among those who buy. Fit and save it again, and every case gets the option."
             )
-        return cases.parts.rows(
-            Predictor(self.design, self.kernel, self.prediction_layout, self.missing, theta, adjust)
+        adds_outside = outside is not None and not as_offered and not self.predicts_among_buyers
+        predictor = Predictor(
+            self.design, self.kernel, self.prediction_layout, self.missing, theta, adjust, adds_outside
         )
+        return cases.by_row(predictor)
 
     # What statsmodels' summary_col reads.
 
@@ -420,3 +441,39 @@ class Model(ABC):
     @property
     def data(self) -> Any:
         return SimpleNamespace(param_names=self.names)
+
+
+def _without_constants(parts: list[Part], formula: Formula) -> list[Part]:
+    """A place in the case is no brand, so it gets no weights of its own."""
+    generic, chooser, specific, personal = parts
+    if chooser.terms or specific.terms or (chooser.intercept and len(formula.parts) > 1):
+        raise ChoiceKitError(
+            "These alternatives are unlabelled, so none can have weights of its own. Keep to the formula's first "
+            "part, where a chooser variable can be crossed with an attribute, or name their column with alt=."
+        )
+    return [generic, Part([], intercept=False), specific, personal]
+
+
+def _without_weightless(data: Cases) -> Cases:
+    """A case with no weight, or in which nothing was sold, is no observation."""
+    if not data.has_choices or (data.weight is None and data.count is None):
+        return data
+
+    def weightless(part: Cases) -> Array | None:
+        cases = part.case_mass() == 0
+        return cases if cases.any() else None
+
+    counted = data.parts.sum(lambda part: np.count_nonzero(part.case_mass()))
+    if not counted:
+        columns = listing(name for name in (data.weight, data.count) if name is not None)
+        raise ChoiceKitError(f"No case counts for anything, since {columns} is zero in all of them. Check the data.")
+    return data if counted == data.nobs else data.without(weightless)[0]
+
+
+def _spans_outside_constant(design: Design, data: Cases) -> bool:
+    """Whether the formula has the outside option's constant already, as when it has a dummy for every brand."""
+    kernel = Logit(Utility(design.shape, design.owners))
+    information = Likelihood(kernel, Blocks.build(data, design, Layout()))(np.zeros(kernel.utility.size)).information
+    constant = design.shape[0] - 1
+    order = [*np.delete(np.arange(len(information)), constant), constant]
+    return not independent_columns(information[np.ix_(order, order)])[-1]

@@ -12,9 +12,9 @@ from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
 from choicekit.design import formula as formulas
 from choicekit.design.block import Block
-from choicekit.design.design import MAX_PARAMETERS
 from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
+from choicekit.design.terms import MAX_PARAMETERS
 from choicekit.display.document import Document, Section, Text
 from choicekit.errors import ChoiceKitError, check_count, listing
 from choicekit.estimation.identification import collinear_set, weakest_direction

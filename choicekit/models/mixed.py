@@ -10,10 +10,10 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find
 from choicekit.design import formula as formulas
 from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
+from choicekit.design.slopes import LinearWeight, linear_weight
 from choicekit.display.document import Section, Table, Text
 from choicekit.errors import ChoiceKitError, check_count, check_option, listing
 from choicekit.estimation.blocks import Blocks
@@ -100,13 +100,11 @@ class MixedLogit(Model):
 
     def _weights_named(self, name: str) -> list[int]:
         """One weight, or all of a variable's: those of each alternative, or of each level of a category."""
-        names, variables = self.weight_names, [variable.partition("[")[0] for variable, _ in self.design.weights]
-        found = name if name in names else find(name, list(dict.fromkeys(names + variables)), "parameter")
-        return (
-            [names.index(found)]
-            if found in names
-            else [at for at, variable in enumerate(variables) if variable == found]
-        )
+        names, terms = self.weight_names, self.design.weight_terms
+        found = formulas.find_parameter(name, list(dict.fromkeys(names + terms)))
+        if found in names:
+            return [names.index(found)]
+        return [weight for weight, term in enumerate(terms) if term == found]
 
     def _configure(self) -> None:
         options, names = self.options, self.weight_names
@@ -134,7 +132,7 @@ class MixedLogit(Model):
         ]
         self._correlated = slice(len(names) + len(alone), len(names) + len(spreads))
         loadings = spreads + [(weight, 1 + len(random) + variable) for weight, variable in shifts]
-        price = None if options["wtp_space"] is None else self.linear_price(options["wtp_space"], "wtp_space")
+        price = None if options["wtp_space"] is None else self.linear_price(options["wtp_space"], "wtp_space").place
         self.kernel = Mixed(
             self._utility(), Tastes(len(names), random, loadings, price), options["draws"] or 512, options["seed"]
         )
@@ -153,10 +151,11 @@ class MixedLogit(Model):
                 shifts += [(weight, variable) for variable, term in enumerate(terms) if term in wanted]
         return shifts
 
-    def linear_price(self, price: str, purpose: str) -> int:
-        if (place := self.design.price_weight(price)) is None:
+    def linear_price(self, price: str, purpose: str) -> LinearWeight:
+        linear = linear_weight(self.design, price)
+        if linear is None or linear.slope <= 0:
             raise ChoiceKitError(f"{purpose} needs '{price}' to have one linear weight, in the formula's first part.")
-        return place
+        return linear
 
     def _centrable(self) -> Array:
         tastes = self.kernel.tastes

@@ -40,15 +40,13 @@ class MixedFit(MixtureFit):
         """
         self.require_converged("wtp_distribution")
         model = self.model
-        place, people = (
-            model.linear_price(price, "The distribution"),
-            model.sampled_people("wtp_distribution with shift="),
-        )
+        place, slope = model.linear_price(price, "The distribution")
+        people = model.sampled_people("wtp_distribution with shift=")
         others = [weight for weight in range(model.weight_count) if weight != place]
 
         def ratios(theta: Array) -> Array:
             tastes = model.kernel.tastes.weights(model.raw_tastes(theta, model.population(theta, people)))[0]
-            return -tastes[others] / tastes[place]
+            return -tastes[others] / (slope * tastes[place])
 
         kind = model.kernel.tastes.random.get(place, "lognormal")
         note = "" if "lognormal" in kind else "Some people's price weight may be near 0, so the mean may not exist."

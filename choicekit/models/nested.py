@@ -9,7 +9,7 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find, matches, text
+from choicekit.data.names import find, matches, positions, text
 from choicekit.display.document import Section, Text
 from choicekit.errors import ChoiceKitError, listing
 from choicekit.estimation.likelihood import Likelihood
@@ -211,6 +211,8 @@ class NestedLogit(Model):
         specific = self.kernel.utility.specific.start
 
         def applies(place: int, code: int | None, nest: _Branch) -> bool:
+            if self.design.outside_constant and place == self.design.shape[0] - 1:
+                return self.design.code_of(self.design.variables.outside) in nest.leaves
             return code is None or (code in nest.leaves and (place >= specific or 0 in nest.leaves))
 
         mask: Any = np.array(
@@ -239,13 +241,14 @@ class NestedLogit(Model):
             return "inside" if theirs == mine and len(small.nulls) == 1 else UNRELATED
         return "inside" if theirs <= mine else UNRELATED
 
-    def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:
+    def with_copy(self, label: Any, like: Any, nest: str | None = None) -> Self:
         """The new alternative joins the named nest, by default that of the one it is like; "" is on its own."""
         model = super().with_copy(label, like)
         model._root = copy.deepcopy(self._root)
         branches = {branch.name: branch for branch in model._root.walk()}
         if nest is None:
-            home = next((branch for branch in branches.values() if like in branch.leaves), model._root)
+            code = positions([like], self.design.labels, loose=True)[0]
+            home = next((branch for branch in branches.values() if code in branch.leaves), model._root)
         else:
             home = branches[nest if matches(nest, [""]) else find(nest, list(branches)[1:], "nest")]
         home.leaves.append(len(self.design.labels))

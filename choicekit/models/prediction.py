@@ -9,6 +9,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
+from choicekit.data.choice_data import ChoiceData
 from choicekit.design.building import BlockBuilder
 from choicekit.design.design import Design
 from choicekit.design.layout import Cut, Layout
@@ -27,9 +28,14 @@ class Predictor:
     missing: str
     theta: Array
     adjust: Callable[[BlockBuilder, Array], None] | None
+    adds_outside: bool
+    """Whether every case is offered the outside option, though it has no row for it."""
 
     def __call__(self, data: Cases) -> Any:
-        used, kept = complete_cases(self.design.variables, data, self.missing)
+        offered = data
+        if self.adds_outside and isinstance(data, ChoiceData):
+            offered = data.without_choices().with_outside_option(self.design.variables.outside)
+        used, kept = complete_cases(self.design.variables, offered, self.missing)
         builder = BlockBuilder(self.design, used, self.layout)
         width = 1 if used.alt is not None else len(used.alternatives)
         # The extra place takes the empty slots, whose row is -1.
@@ -48,4 +54,4 @@ class Predictor:
             table[kept] = complete
         if used.alt is None:
             return pd.DataFrame(table, data.table.index, used.alternatives)
-        return pd.Series(table[:, 0], data.table.index, name="probability")
+        return pd.Series(table[: len(data.table), 0], data.table.index, name="probability")

@@ -184,7 +184,7 @@ class MultinomialProbit(Model):
     def restricted_by(self, small: Model, held: dict[str, float]) -> str:
         return "inside" if isinstance(small, MultinomialProbit) else UNRELATED
 
-    def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self:
+    def with_copy(self, label: Any, like: Any, nest: str | None = None) -> Self:
         model = super().with_copy(label, like, nest)
-        model.kernel = replace(model.kernel, originals=(*self.kernel.originals, like))
+        model.kernel = replace(model.kernel, originals=(*self.kernel.originals, self.design.code_of(like)))
         return model

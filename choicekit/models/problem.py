@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from choicekit.arrays import Array
-from choicekit.data.names import find
 from choicekit.design.block import Block
+from choicekit.design.formula import find_parameter
 from choicekit.errors import ChoiceKitError, check_count, listing
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.logit_fit import NoEstimate, fit_firth, fit_logit
@@ -32,7 +32,7 @@ def by_position(values: Any, names: list[str], what: str) -> dict[int, float]:
     for name, value in values.items():
         if not isinstance(value, int | float | np.number) or not np.isfinite(value):
             raise ChoiceKitError(f"{what} gives '{name}' the value {value!r}. It must be a finite number.")
-        found[index[name if name in index else find(name, names, "parameter")]] = float(value)
+        found[index[name if name in index else find_parameter(name, names)]] = float(value)
     return found
 
 
@@ -65,8 +65,6 @@ class Problem:
             )
         cases, mass = model.sample.cases, sum(blocks.collect(lambda block: block.mass.sum()))
         self.mass = mass
-        if not mass > 0:
-            raise ChoiceKitError("No case has both a weight above zero and anything chosen. Check those columns.")
         # Rounding grows with the data, while a given distance in standard errors matters less.
         tolerance = float(np.clip(1e-14 * cases, 1e-12, 1e-8)) * mass / cases
         self.search = Search(check_count("maxiter", maxiter, 0, 1_000_000), tolerance)

@@ -1,15 +1,15 @@
 """From the cells of a text file or a sheet to typed columns."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from choicekit.data.dates import DAY_AND_MONTH, to_dates
 from choicekit.data.labels import is_text
-from choicekit.data.names import fold, text
+from choicekit.data.names import as_list, check_name, fold, text
 from choicekit.data.numbers import MISSING_WORDS, Readings, read_numbers
 
 HEAD_ROWS = 200
@@ -31,6 +31,17 @@ class Reading(NamedTuple):
     """With `alt`, the label columns that name alternatives, in which "NA" is a name and not a missing value."""
     keep_padding: bool = False
     """Whether 000012 stays as it is in columns that are not wanted, as when they are only to be written out again."""
+
+    @classmethod
+    def for_roles(cls, case: Any, roles: Mapping[str, Any], **options: Any) -> Self:
+        """For a file whose columns have these roles."""
+        for role, name in [*(("case", name) for name in as_list(case)), *roles.items()]:
+            check_name(name, f"{role}= takes the name of a column")
+        named = {role: name for role, name in roles.items() if name is not None}
+        labels = as_list(case) + [named[role] for role in ("alt", "choice", "panel") if role in named]
+        return cls(
+            [*as_list(case), *named.values()], labels, alt=named.get("alt"), choice=named.get("choice"), **options
+        )
 
     def is_label(self, header: Any) -> bool:
         return fold(header) in map(fold, self.labels)

@@ -1,7 +1,7 @@
 """Files to choice data."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.frames import to_pandas
+from choicekit.data.names import as_list, find
 from choicekit.errors import ChoiceKitError, check_option, listing
 from choicekit.paths import FileName, to_path
 from choicekit.readers import cells, labelled, workbooks
@@ -27,14 +28,17 @@ def read(
     available: str | None = None,
     count: str | None = None,
     *,
-    alternatives: Sequence[Any] | None = None,
+    outside: Any = None,
+    alternatives: Sequence[Any] | Mapping[Any, Any] | None = None,
     label_case: str = "raise",
     decimal: str | None = None,
     dayfirst: bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ChoiceData:
-    """Read a CSV, TSV, Excel, Parquet, Stata or SPSS file, in long layout or, without `alt`, in wide layout.
+    """Read a CSV, TSV, Excel, Parquet, Stata or SPSS file.
+
+    The layout is long if `alt` is named or the case ids repeat, and otherwise wide.
 
     The named columns show where the header is and what separates it, so titles, empty rows, semicolons, decimal
     commas and currency signs need no options. What has two readings is an error that names the option to settle it.
@@ -44,9 +48,9 @@ def read(
     path : str or path
         The file's extension gives its format. An unknown one is read as text, which may be compressed (.gz, .bz2, .xz
         or .zip).
-    case, alt, choice, panel, weight, available, count, label_case
+    case, alt, choice, panel, weight, available, count, outside, label_case
         As for `ChoiceData`.
-    alternatives : list, optional
+    alternatives : list or dict, optional
         As for `ChoiceData.from_wide`.
     decimal : {".", ","}, optional
         The decimal mark, for numbers such as 1.200 when nothing else in the file settles it.
@@ -62,18 +66,27 @@ def read(
     -------
     ChoiceData
     """
-    ids = [case] if isinstance(case, str) else list(case or [])
-    labels = [name for name in (*ids, alt, choice, panel) if name is not None]
-    wanted = labels + [name for name in (weight, available, count) if name is not None]
-    table = read_table(path, cells.Reading(wanted, labels, decimal, dayfirst, alt, choice), encoding, sheet)
-    if alt is None:
-        return ChoiceData.from_wide(table, choice, case, panel, weight, available, count, alternatives, label_case)
-    if case is None:
+    roles = {"alt": alt, "choice": choice, "panel": panel, "weight": weight, "available": available, "count": count}
+    reading = cells.Reading.for_roles(case, roles, decimal=decimal, dayfirst=dayfirst)
+    table = read_table(path, reading, encoding, sheet)
+    return to_choice_data(table, case, alternatives, **roles, label_case=label_case, outside=outside)
+
+
+def to_choice_data(
+    table: pd.DataFrame, case: Any = None, alternatives: Any = None, alt: Any = None, **roles: Any
+) -> ChoiceData:
+    """A file's table as choice data, in the layout that the named columns show."""
+    ids = [find(name, list(table.columns)) for name in as_list(case)]
+    if alt is None and (alternatives is not None or not ids or not table.duplicated(ids).any()):
+        return ChoiceData.from_wide(table, case=case, alternatives=alternatives, **roles)
+    if not ids:
         raise ChoiceKitError(
             "Long data need case=, the column that says which rows make up one choice. The file has "
             f"{listing(table.columns, 20)}."
         )
-    return ChoiceData(table, case, alt, choice, panel, weight, available, count, label_case)
+    if alternatives is not None:
+        raise ChoiceKitError("alternatives= (--alternatives) is for wide files, and alt= makes this a long one.")
+    return ChoiceData(table, case, alt, **roles)
 
 
 def read_table(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit import __version__
+from choicekit.design.slopes import linear_weight
 from choicekit.diagnostics.comparison import compare
 from choicekit.diagnostics.iia import iia_test
 from choicekit.diagnostics.ratios import odds_ratios, wtp
@@ -130,9 +131,9 @@ def _willingness(chapter: Chapter, request: Request) -> None:
     assert request.price is not None
     chapter.guide = f"How much more {request.price} a chooser would accept for one more unit of each attribute."
     model, at = request.fit.model, None
-    if model.design.price_weight(request.price) is None:
+    if linear_weight(model.design, request.price) is None:
         data = model.estimation_data("A typical price").local("A typical price")
-        rows = data.offered_rows(model.design.variables.outside)
+        rows = data.product_rows()
         at = float(np.nanmedian(data.numbers(request.price)[slice(None) if rows is None else rows]))
     chapter.sections += wtp(request.fit, request.price, at).sections()
 

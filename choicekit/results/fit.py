@@ -150,7 +150,8 @@ class Fit(Displayable):
         ----------
         data : ChoiceData or DataFrame, optional
             New cases, with any subset of the alternatives and no need for a choice column. Columns and
-            alternatives are matched by name. By default, the estimation data.
+            alternatives are matched by name. If the model has an outside option, every case is offered it, with or
+            without a row. By default, the estimation data.
 
         Returns
         -------
@@ -160,6 +161,10 @@ class Fit(Displayable):
         """
         self._warn_if_unconverged()
         return self.model.predict(self.theta, data)
+
+    def predict_as_offered(self, data: Any) -> Any:
+        """As `predict`, but a case that lacks the outside option does not get it."""
+        return self.model.predict(self.theta, data, as_offered=True)
 
     def with_cov(self, kind: str, groups: str | None = None) -> Self:
         """The same estimates with other standard errors.

@@ -1,14 +1,16 @@
 """What a fit remembers of its data and its estimation, and what it asks of its model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
+from choicekit.data.choice_data import COLUMN_ROLES
 from choicekit.design.block import Block
 from choicekit.design.design import Design
 from choicekit.design.layout import Layout
+from choicekit.design.support import Support
 from choicekit.display.document import Section
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.covariance import Covariance
@@ -27,6 +29,37 @@ class Sample:
     roles: dict[str, Any]
     remarks: list[str]
     filled: dict[str, list[Any]]
+    weightless: int
+    """The cases that were left out for having no weight or no units sold."""
+    is_labelled: bool
+    rules_out_outside: bool
+    market_size: Any
+    choice_codes: dict[str, Any]
+    history: dict[str, Mapping[str, Any]]
+
+    @classmethod
+    def of(cls, used: Cases, dropped: int, weightless: int) -> Self:
+        members = None if used.panel is None else used.parts.sum(_member_count)
+        roles = {role: getattr(used, role, None) for role in (*COLUMN_ROLES, "label_case")}
+        return cls(
+            cases=used.nobs,
+            members=members,
+            dropped=dropped,
+            alternatives=used.alternatives,
+            roles=roles | {"case": list(used.case)},
+            remarks=list(used.remarks),
+            filled=dict(used.filled),
+            weightless=weightless,
+            is_labelled=used.is_labelled,
+            rules_out_outside=used.rules_out_outside,
+            market_size=used.market_size,
+            choice_codes=dict(used.choice_codes),
+            history=dict(used.history),
+        )
+
+
+def _member_count(part: Cases) -> int:
+    return 0 if part.members is None else len(part.members.labels)
 
 
 @dataclass(frozen=True)
@@ -80,16 +113,21 @@ class FittedModel(Protocol):
     def nulls(self) -> dict[str, float]: ...
     @property
     def prediction_layout(self) -> Layout: ...
+    @property
+    def support(self) -> Support | None: ...
+    @property
+    def undeclared_outside(self) -> Any: ...
+    def with_outside_option(self, data: Cases) -> Cases: ...
     def blocks(self, purpose: str) -> Blocks[Block]: ...
     def restricted_by(self, small: Any, held: dict[str, float]) -> str: ...
     def without_surplus(self, price: int) -> str | None: ...
-    def with_copy(self, label: Any, like: int, nest: str | None = None) -> Self: ...
+    def with_copy(self, label: Any, like: Any, nest: str | None = None) -> Self: ...
     def estimation_data(self, purpose: str) -> Cases: ...
     def roles_in(self, data: Any, wanted: Sequence[str]) -> dict[str, Any]: ...
     def accept(self, data: Any, roles: Sequence[str] = ()) -> Cases: ...
     def complete(self, data: Cases, choices: bool = False) -> tuple[Cases, Array | None]: ...
     def reported(self, theta: Array) -> Array: ...
-    def predict(self, theta: Array, data: Any, adjust: Any = None) -> Any: ...
+    def predict(self, theta: Array, data: Any, adjust: Any = None, as_offered: bool = False) -> Any: ...
     def loglike(self, theta: Array) -> float: ...
     def covariance(self, theta: Array, estimation: Estimation, kind: str | None, groups: str | None) -> Covariance: ...
     def measures(self, theta: Array, llf: float) -> dict[str, float]: ...

@@ -13,12 +13,13 @@ from choicekit.data.names import text
 from choicekit.errors import ChoiceKitError
 from choicekit.estimation.covariance import Covariance
 from choicekit.paths import to_path, write_file
+from choicekit.results.migrations import MIGRATIONS
 from choicekit.results.records import Estimation
 
 if TYPE_CHECKING:
     from choicekit.results.fit import Fit
 
-FORMAT, VERSION = "choicekit model", 1
+FORMAT, VERSION = "choicekit model", 2
 
 
 def plain(value: Any) -> Any:
@@ -68,10 +69,15 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"'{path}' has format version {version}, which is newer than this choicekit's ({VERSION}). Upgrade "
             "choicekit."
         )
-    if version != VERSION or document.get("sha256") != _checksum(document.get("content")):
+    if version not in (*MIGRATIONS, VERSION) or document.get("sha256") != _checksum(document.get("content")):
         raise ChoiceKitError(
             f"'{path}' is damaged: it has changed since it was saved. Restore it, or save the fit again."
         )
+    try:
+        for older in range(int(version), VERSION):
+            MIGRATIONS[older](document["content"])
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ChoiceKitError(f"'{path}' is damaged: it lacks {error}.") from error
     return document["content"]
 
 

@@ -52,7 +52,10 @@ def describe_sample(model: FittedModel) -> list[str]:
         )
     ]
     if sample.dropped:
-        lines.append(f"Cases dropped for missing values: {sample.dropped:,} of {sample.cases + sample.dropped:,}.")
+        given = sample.cases + sample.dropped + sample.weightless
+        lines.append(f"Cases dropped for missing values: {sample.dropped:,} of {given:,}.")
+    if sample.weightless:
+        lines.append(f"Cases left out for having no weight or no sales: {sample.weightless:,}.")
     if roles["weight"] is not None:
         lines.append(f"Weighted by {roles['weight']}, rescaled to a mean of one.")
     if roles["count"] is not None:

@@ -1,0 +1,91 @@
+"""The values that a model's columns had in its data, which say what a column is and where a scenario leaves them."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, Self
+
+import numpy as np
+
+from choicekit.data import history
+from choicekit.data.cases import Cases
+from choicekit.data.choice_data import ChoiceData
+from choicekit.data.names import matches, text
+from choicekit.data.outside import find_undeclared
+from choicekit.design.design import Design
+
+Span = tuple[float, float]
+"""The lowest and the highest value."""
+
+
+@dataclass(frozen=True)
+class ColumnSupport:
+    low: float
+    high: float
+    mean: float
+    rows: int
+    is_binary: bool
+    """Whether it is a switch, with no value but 0 and 1."""
+    by_alternative: dict[str, Span]
+    """Empty unless the model tells the alternatives apart by constants."""
+
+    @property
+    def changes_sign(self) -> bool:
+        return self.low < 0 < self.high
+
+    def span_of(self, alternative: object) -> Span:
+        return self.by_alternative.get(text(alternative), (self.low, self.high))
+
+    def joined(self, other: Self) -> Self:
+        """That of two parts of the data together."""
+        spans = dict(self.by_alternative)
+        for label, (low, high) in other.by_alternative.items():
+            own_low, own_high = spans.get(label, (low, high))
+            spans[label] = min(low, own_low), max(high, own_high)
+        rows = self.rows + other.rows
+        return type(self)(
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+            mean=(self.mean * self.rows + other.mean * other.rows) / max(rows, 1),
+            rows=rows,
+            is_binary=self.is_binary and other.is_binary,
+            by_alternative=spans,
+        )
+
+
+Support = dict[str, ColumnSupport]
+"""For each column that is read as numbers, as the formula spells it."""
+
+
+def observe(design: Design, data: Cases) -> Support:
+    names = [name for name, is_numeric in design.variables.columns().items() if is_numeric]
+    by_part = {name: data.parts.collect(partial(_observe, name=name, design=design)) for name in names}
+    return {name: reduce(ColumnSupport.joined, parts) for name, parts in by_part.items()}
+
+
+def _observe(data: Cases, name: str, design: Design) -> ColumnSupport:
+    mask = data.product_rows()
+    rows = slice(None) if mask is None else mask
+    values = data.numbers(name)[rows].astype(float, copy=False)
+    spans = {}
+    if design.constants and not design.describes_chooser(name):
+        codes, labels = data.coded(data.alt)
+        lows, highs = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
+        np.minimum.at(lows, codes[rows], values)
+        np.maximum.at(highs, codes[rows], values)
+        spans = {text(labels[at]): (float(lows[at]), float(highs[at])) for at in np.flatnonzero(lows <= highs)}
+    return ColumnSupport(
+        low=float(values.min(initial=np.inf)),
+        high=float(values.max(initial=-np.inf)),
+        mean=float(values.sum() / max(len(values), 1)),
+        rows=len(values),
+        is_binary=bool(((values == 0) | (values == 1)).all()),
+        by_alternative=spans,
+    )
+
+
+def undeclared_outside(data: Cases, design: Design) -> Any:
+    """The label of an alternative that has none of the attributes that the design reads, or None."""
+    if not isinstance(data, ChoiceData) or data.outside is not None or data.rules_out_outside:
+        return None
+    ignored = [data.alt, *history.COLUMNS]
+    return find_undeclared(data, {name: kind for name, kind in design.attributes.items() if not matches(name, ignored)})

@@ -1,0 +1,24 @@
+"""Bringing the content of an older model file up to the current format."""
+
+from collections.abc import Callable
+from typing import Any
+
+from choicekit.data.labels import spelling_variants
+
+Content = dict[str, Any]
+
+
+def _from_1(content: Content) -> None:
+    """What format 1 did not record is set so that the model gives the figures that it gave."""
+    model = content["model"]
+    design, sample = model["design"], model["sample"]
+    labels = [design["alternatives"], *design["levels"].values()]
+    sample["roles"]["label_case"] = "keep" if any(map(spelling_variants, labels)) else "raise"
+    sample |= {"weightless": 0, "is_labelled": True, "market_size": None, "choice_codes": {}, "history": {}}
+    sample["rules_out_outside"] = False
+    design |= {"outside_constant": False, "outside_terms": [], "compared_levels": {}}
+    model |= {"support": None, "undeclared_outside": None, "predicts_among_buyers": design["outside"] is not None}
+
+
+MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _from_1}
+"""For each older version, the step to the next."""

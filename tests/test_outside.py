@@ -1,0 +1,107 @@
+"""The outside option is never a product, and is open to every case."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulation import assert_recovers, attributes, choose, data_of, logit
+
+import choicekit as ck
+
+
+@pytest.fixture(scope="module")
+def survey():
+    """Three products, and a row of zeros for none."""
+    rng = np.random.default_rng(0)
+    frame = attributes(rng, 3000, ["a", "b", "c", "none"], tasks=10)
+    is_product = frame["alt"] != "none"
+    frame[["price", "quality"]] = frame[["price", "quality"]].mul(is_product, axis=0)
+    utility = (2 + 0.5 * frame["income"]) * is_product - frame["price"] + 0.5 * frame["quality"]
+    return choose(frame, utility + rng.gumbel(size=len(frame)))
+
+
+@pytest.fixture(scope="module")
+def added(survey):
+    """The same survey, with the option added by choicekit."""
+    return data_of(survey.query("alt != 'none'"), panel="person").with_outside_option("none")
+
+
+@pytest.fixture(scope="module")
+def fit(added):
+    return ck.MultinomialLogit("log(price) + quality | income", added).fit()
+
+
+@pytest.mark.filterwarnings("ignore:Column .* holds numbers as text")
+@pytest.mark.parametrize("cell", [0, np.nan, 99, "-"])
+def test_the_cells_of_declared_rows_are_ignored(survey, fit, cell):
+    columns = {name: survey[name].mask(survey["alt"] == "none", cell) for name in ("price", "quality", "income")}
+    declared = logit(survey.assign(**columns), fit.model.formula, outside="None", panel="person")
+    pd.testing.assert_series_equal(declared.params, fit.params)
+
+
+def test_declared_rows_need_no_panel_member_and_may_be_the_base(survey, fit):
+    frame = survey.assign(**{name: survey[name].mask(survey["alt"] == "none") for name in ("person", "income")})
+    declared = ck.MultinomialLogit(fit.model.formula, data_of(frame, outside="none", panel="person"), base="none").fit()
+    assert declared.bse["quality"] == pytest.approx(fit.bse["quality"])
+
+
+def test_a_label_that_no_row_has_is_refused(survey):
+    with pytest.raises(ck.ChoiceKitError, match="with_outside_option"):
+        data_of(survey, outside="nothing")
+
+
+def test_blank_rows_point_to_the_declaration(survey):
+    with pytest.raises(ck.ChoiceKitError, match="outside='none'"):
+        logit(survey.assign(price=survey["price"].mask(survey["alt"] == "none")))
+
+
+@pytest.mark.parametrize("formula", ["price + quality | 0", "center(price) + quality | 0"])
+def test_it_keeps_its_constant(added, formula):
+    fit = ck.MultinomialLogit(formula + " + income", added).fit()
+    assert list(fit.params.index[:3]) == [formula.split()[0], "quality", "asc:none"]
+    assert_recovers(fit, {formula.split()[0]: -1, "quality": 0.5})
+
+
+@pytest.mark.parametrize("own", ["I(alt == 'none')", "I(alt != 'none')", "product"])
+def test_a_formula_may_have_that_constant_itself(added, own):
+    fit = ck.MultinomialLogit(f"price + {own} | 0", added.assign(product=1)).fit()
+    assert list(fit.params.index) == ["price", own]
+    assert fit.llf == pytest.approx(ck.MultinomialLogit("price | 0", added).fit().llf)
+
+
+def test_a_chooser_variable_may_act_on_it_alone(survey):
+    frame = survey.assign(income=survey["income"].mask(survey["alt"] == "none"))
+    fit = logit(frame, "price + quality + income:I(alt == 'none') | 0", outside="none")
+    assert_recovers(fit, {"income:I(alt == 'none')": -0.5, "asc:none": -2})
+
+
+def test_one_missing_chooser_cell_drops_only_its_case(survey):
+    frame = survey.query("alt != 'none'")
+    data = data_of(frame.assign(income=frame["income"].mask(frame.index == 5))).with_outside_option("none")
+    assert ck.MultinomialLogit("price | income", data, missing="drop").fit().nobs == 2999
+
+
+@pytest.mark.parametrize("rows", ["alt != 'none'", "alt != 'none' or choice == 1"])
+class TestEveryCaseGetsIt:
+    def test_in_predict(self, survey, fit, rows):
+        some = survey.query(rows)
+        pd.testing.assert_series_equal(fit.predict(some), fit.predict(survey)[some.index])
+
+    def test_in_a_market(self, survey, fit, rows):
+        shares = ck.Market(fit, survey.query(rows)).shares().estimate
+        pd.testing.assert_series_equal(shares, ck.Market(fit).shares().estimate)
+
+
+def test_a_row_that_is_marked_unavailable_stays_so(survey, fit):
+    data = ck.ChoiceData(survey.eval("on = alt != 'none'"), "case", "alt", available="on")
+    assert fit.predict(data)[survey["alt"] != "none"].sum() == pytest.approx(3000)
+
+
+def test_validation_scores_a_forced_choice_without_it(survey):
+    forced = survey[(survey["alt"] != "none") | (survey["choice"] == 1) | (survey["case"] % 2 == 0)]
+    fit = logit(forced, outside="none")
+    assert ck.validate(fit).scores.loc["model", "log-loss"] == pytest.approx(-fit.llf / fit.nobs, abs=0.005)
+
+
+def test_data_that_have_it_need_a_model_that_has_it(survey):
+    with pytest.raises(ck.ChoiceKitError, match="fitted without one"):
+        logit(survey).predict(data_of(survey, outside="none"))
