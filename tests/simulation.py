@@ -63,6 +63,37 @@ def sales_frame(weeks=150, seed=0):
     return frame.assign(units=1000 * pull / pull.groupby(frame["case"]).transform("sum"))
 
 
+def store_frame(stores, weeks, seed=0):
+    """Sales by store and week. Each brand's price and appeal have shocks by store, by week and by both."""
+    rng = np.random.default_rng(seed)
+    store, week, brand = np.indices((stores, weeks, 3)).reshape(3, -1)
+
+    def shocks():
+        return (
+            rng.normal(size=(stores, 3))[store, brand]
+            + rng.normal(size=(weeks, 3))[week, brand]
+            + rng.normal(size=len(brand))
+        )
+
+    frame = pd.DataFrame(
+        {"store": store, "week": week, "alt": np.array(list("abc"))[brand], "price": 3 + 0.3 * shocks()}
+    )
+    pull = np.exp(0.1 * shocks() - frame["price"])
+    return frame.assign(units=1000 * pull / pull.groupby([store, week]).transform("sum"))
+
+
+def store_data(frame):
+    return ck.ChoiceData(frame, ["store", "week"], "alt", count="units")
+
+
+def household_frame(households, rng, trips=30):
+    """Each household has lasting likings that the model does not know of, and sees lasting differences in price."""
+    frame = attributes(rng, households * trips, tasks=trips)
+    lasting = rng.normal(size=(2, households, 4))[:, frame["person"], frame.index % 4]
+    frame["price"] += lasting[0]
+    return choose(frame, 1.2 * lasting[1] - frame["price"] + rng.gumbel(size=len(frame)))
+
+
 def thinned(frame, keep, seed=0):
     """Ragged choice sets: each row that was not chosen stays with the given chance."""
     return frame[(frame["choice"] == 1) | (np.random.default_rng(seed).random(len(frame)) < keep)]

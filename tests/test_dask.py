@@ -12,6 +12,8 @@ from simulation import (
     data_of,
     sales_frame,
     segmented_frame,
+    store_data,
+    store_frame,
     thinned,
 )
 
@@ -84,6 +86,13 @@ def test_the_spelling_of_categories_is_checked_across_partitions(known):
 def test_a_declared_outside_option_and_unlabelled_alternatives():
     assert_same(*(ck.MultinomialLogit("price | 0", data).fit() for data in both(outside="d")))
     assert_same(*(ck.MultinomialLogit("price", data).fit() for data in both(FRAME.drop(columns="alt"), alt=None)))
+
+
+@pytest.mark.parametrize("stores", [12, 60])
+def test_two_way_clusters_that_straddle_partitions(stores):
+    frame = store_frame(stores, weeks=20)
+    tables = frame, dask.dataframe.from_pandas(frame, npartitions=3)
+    assert_same(*(ck.MultinomialLogit("price", store_data(each)).fit() for each in tables))
 
 
 def test_counts():

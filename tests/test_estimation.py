@@ -132,9 +132,9 @@ class TestCovariance:
         pd.testing.assert_series_equal(logit(FRAME).with_cov("cluster", groups="person").bse, fit.bse)
         pd.testing.assert_series_equal(fit.with_cov("cluster", groups="case").bse, fit.with_cov("robust").bse)
 
-    def test_too_few_clusters(self):
-        with pytest.raises(ck.ChoiceKitError, match="only 5 clusters.*'robust'"):
-            logit(FRAME.eval("shop = case % 5"), panel="shop")
+    def test_one_cluster_is_refused(self):
+        with pytest.raises(ck.ChoiceKitError, match="'shop' has only one value.*'robust'"):
+            logit(FRAME.assign(shop=1), panel="shop")
 
     def test_results_are_immutable(self):
         fit = logit(FRAME)

@@ -83,7 +83,7 @@ model_options = _together(
     option("--draws", type=int, help="Draws for a probit or mixed logit."),
     option("--seed", type=int),
     option("--cov", type=click.Choice(["hessian", "robust", "cluster"]), help="The kind of standard errors."),
-    option("--groups", metavar="COLUMN", help="The clusters, if not the panel."),
+    option("--groups", multiple=True, metavar="COLUMN", help="The clusters; give it twice for two-way clustering."),
     option("--fixed", multiple=True, metavar="NAME=VALUE", help="Hold a parameter; repeat it."),
     option("--penalty", type=click.Choice(["firth"]), help="For finite estimates under separation."),
     option("--maxiter", type=int),

@@ -1,7 +1,7 @@
 """Columns of labels (ids, alternatives, categories, yes or no) as integer codes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +56,18 @@ def _plain_labels(labels: pd.Index) -> pd.Index:
         # A float32 0.1 would widen to 0.10000000149, and match nothing that a user types.
         return pd.Index(labels.to_numpy(np.float32).astype(str).astype(float))
     return labels
+
+
+def combined(keys: list[Coded], names: Sequence[Any]) -> Coded:
+    """One code for each combination of several columns' values that occurs."""
+    if len(keys) == 1:
+        return keys[0]
+    codes = keys[0].codes
+    for key in keys[1:]:
+        codes = encode(pd.Series(codes * len(key.labels) + key.codes)).codes
+    example = np.empty(codes.max() + 1, np.intp)
+    example[codes] = np.arange(len(codes))
+    return Coded(codes, pd.MultiIndex([key.labels for key in keys], [key.codes[example] for key in keys], names=names))
 
 
 def used_only(coded: Coded, rows: Array | None) -> Coded:

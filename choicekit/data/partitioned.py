@@ -38,6 +38,9 @@ class DaskParts(Parts[T]):
     def collect(self, function: Callable[[T], U]) -> list[U]:
         return list(dask.compute(*self._tasks(function)))
 
+    def paired(self, other: Parts[U]) -> Parts[tuple[T, U]]:
+        return DaskParts([dask.delayed(pair) for pair in super().paired(other).pieces])
+
     def frame_of(self, function: Callable[[T], Any], meta: Any) -> Any:
         return dask.dataframe.from_delayed(self._tasks(function), meta=meta, verify_meta=False)
 

@@ -34,6 +34,10 @@ class Parts(Generic[T]):
         """A small result from each piece, in order."""
         return [function(piece) for piece in self.pieces]
 
+    def paired(self, other: "Parts[U]") -> "Parts[tuple[T, U]]":
+        """Each piece with its counterpart from the same part of the data."""
+        return Parts(list(zip(self.pieces, other.pieces, strict=True)))
+
     def sum(self, function: Callable[[T], U]) -> U:
         return add_all(self.collect(function))
 

@@ -1,6 +1,5 @@
 """The choice sets in a long table: which rows make up each case, and which of them was chosen."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
-from choicekit.data.labels import Coded, encode, to_flags, used_only
+from choicekit.data.labels import Coded, combined, to_flags, used_only
 from choicekit.data.names import fold, positions
 from choicekit.errors import ChoiceKitError, listing
 
@@ -81,7 +80,7 @@ def find_sets(data: "ChoiceData") -> ChoiceSets:
                 "its case and alternative, so remove any row of totals, units or notes. If the label is 'None' or "
                 "'NA', load the file with choicekit.read, which keeps such labels."
             )
-    cases, alts = _combined(keys[:-1], data.case), keys[-1]
+    cases, alts = combined(keys[:-1], data.case), keys[-1]
     pair = cases.codes * len(alts.labels) + alts.codes
     if (pair[1:] > pair[:-1]).all():
         rows = np.arange(len(pair))
@@ -117,17 +116,6 @@ def _sorting_order(keys: Array, bound: int) -> Array:
     places = np.full(bound, -1)
     places[keys] = np.arange(len(keys))
     return places[places >= 0]
-
-
-def _combined(keys: list[Coded], names: Sequence[str]) -> Coded:
-    if len(keys) == 1:
-        return keys[0]
-    codes = keys[0].codes
-    for key in keys[1:]:
-        codes = encode(pd.Series(codes * len(key.labels) + key.codes)).codes
-    example = np.empty(codes.max() + 1, np.intp)
-    example[codes] = np.arange(len(codes))
-    return Coded(codes, pd.MultiIndex([key.labels for key in keys], [key.codes[example] for key in keys], names=names))
 
 
 def _offered(data: "ChoiceData") -> Array | None:

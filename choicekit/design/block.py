@@ -65,6 +65,21 @@ class Block:
         offset = np.broadcast_to(offset, self.rows.shape)
         return replace(self, offset=offset if self.offset is None else self.offset + offset)
 
+    def of_units(self, wanted: Array) -> Self:
+        """Only the units that a mask keeps."""
+        if wanted.all():
+            return self
+        cases = np.repeat(wanted, self.tasks)
+        by_case = ["generic", "chooser", "specific", "personal", "offset", "outcome", "mass", "cases", "rows"]
+        masks = dict.fromkeys(by_case, cases) | {"members": wanted, "keys": wanted}
+        if self.alts.shape[1] > 1:
+            masks["alts"] = cases
+        arrays = {name: getattr(self, name) for name in masks}
+        kept: dict[str, Any] = {
+            name: values.compress(masks[name], axis=-1) for name, values in arrays.items() if values is not None
+        }
+        return replace(self, **kept)
+
     def select(self, wanted: Array) -> Self:
         """Only the alternatives that a mask over their codes keeps."""
         keep = wanted[self.alts]

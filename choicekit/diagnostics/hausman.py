@@ -1,5 +1,6 @@
 """The Hausman–McFadden test: under IIA, dropping alternatives leaves the other estimates as they were."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,8 +9,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from choicekit.arrays import Array
+from choicekit.data.clusters import Clusters
 from choicekit.design.block import ABSENT, Block
-from choicekit.estimation.covariance import square_root
+from choicekit.diagnostics.wald import wald_pvalue
+from choicekit.estimation.covariance import square_root, two_way
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Search, invert, maximise
 from choicekit.kernels.logit import Logit
@@ -38,14 +41,14 @@ class _Influence(Logit):
         return self.on_restricted @ inner - self.on_full @ Logit.scores(self, theta, block, None)
 
 
-def hausman(fit: Fit, dropped: Array, assumption_fails: str | None) -> dict[str, Any]:
+def hausman(fit: Fit, dropped: Array, clusters: Sequence[Clusters], assumption_fails: str | None) -> dict[str, Any]:
     """One row of the table. `dropped` masks alternative codes.
 
     It works in coordinates where the full fit's information is the identity, and keeps the directions in which the
     restricted data still have any. That leaves out what is no longer identified, and moves the base if it is dropped.
     """
     row: dict[str, Any] = dict.fromkeys(["statistic", "df", "pvalue", "robust_statistic", "robust_pvalue"], np.nan)
-    estimation, covariance = fit.estimated("iia_test")
+    estimation = fit.estimated("iia_test")[0]
     kernel, blocks = fit.model.kernel, fit.model.blocks("iia_test")
     likelihood = Likelihood(kernel, blocks.map(partial(_without, dropped=dropped)))
     whitened, start = square_root(estimation.bread), likelihood(fit.theta)
@@ -67,18 +70,25 @@ def hausman(fit: Fit, dropped: Array, assumption_fails: str | None) -> dict[str,
     if not df:
         return row | {"note": "dropping it cannot change the estimates"}
     influence = _Influence(kernel.utility, dropped, optimum.theta, variance @ basis.T, basis.T)
-    data, groups = fit.model.estimation_data("iia_test"), covariance.groups or fit.model.sample.roles["panel"]
-    codes = None if groups is None else data.groups(groups, "groups").codes
-    products, units = Likelihood(influence, blocks).score_products(fit.theta, groups is not None, codes)
+    spread, robust_df = _robust_variance(Likelihood(influence, blocks), fit.theta, clusters)
     row |= {"statistic": statistic, "df": df, "note": ""}
-    if units > df:
-        robust, robust_df = _quadratic_form(change, products * units / (units - 1))
-        row |= {"robust_statistic": robust, "robust_pvalue": chdtrc(robust_df, robust)}
+    if robust_df >= df:
+        robust, rank = _quadratic_form(change, spread)
+        row |= {"robust_statistic": robust, "robust_pvalue": wald_pvalue(robust, rank, robust_df)}
     if statistic < 0:
         row["note"] = "negative"
     elif assumption_fails is None:
         row["pvalue"] = chdtrc(df, statistic)
     return row
+
+
+def _robust_variance(influence: Likelihood, theta: Array, clusters: Sequence[Clusters]) -> tuple[Array, int]:
+    """The variance of the change in the estimates, and its degrees of freedom."""
+    if not clusters:
+        products, units = influence.unit_score_products(theta)
+        return products * units / (units - 1), units - 1
+    one_way = [influence.cluster_score_products(theta, each) * each.count / (each.count - 1) for each in clusters]
+    return one_way[0] if len(one_way) == 1 else two_way(*one_way), min(each.count for each in clusters) - 1
 
 
 def _quadratic_form(change: Array, variance: Array) -> tuple[float, int]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
+from choicekit.data.clusters import Clusters
 from choicekit.data.names import positions, text
 from choicekit.diagnostics import score_tests
 from choicekit.diagnostics.hausman import hausman
@@ -18,6 +19,7 @@ from choicekit.display.document import Displayable, Heading, Section, Table, Tex
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, check_count, check_share, listing
 from choicekit.estimation.baselines import chosen_totals
+from choicekit.estimation.covariance import find_clusters
 from choicekit.kernels.logit import Logit
 from choicekit.models.logit import MultinomialLogit
 from choicekit.results.fit import Fit, checked
@@ -52,6 +54,14 @@ def iia_test(
     IIATest
     """
     return IIATest(fit, nests, drop, alpha, seed)
+
+
+def _groupings(clusters: list[Clusters], cases: int) -> list[Array]:
+    """Each case's code in each way of clustering. Of two ways, the coarser is resampled, if it has enough clusters."""
+    if not clusters:
+        return [np.arange(cases)]
+    ways = sorted(clusters[:2], key=lambda each: (each.count < score_tests.FEWEST_GROUPS, each.count))
+    return [each.codes.first(np.asarray) for each in (*ways, *clusters[2:])]
 
 
 def _members(contents: Any) -> list[Any]:
@@ -98,7 +108,8 @@ class IIATest(Displayable):
             )
         self._fit, self._alpha, self._proposed = fit, alpha, nests
         data, self._labels = model.estimation_data("iia_test").local("iia_test"), model.design.alternatives
-        self._cluster = covariance.groups or data.panel
+        self._groups = list(covariance.groups or model.sample.default_groups)
+        self._clusters = find_clusters(data, self._groups)
         self._drop = None if drop is None else self._mask(_members(drop))
         if self._drop is not None and not 0 < self._drop.sum() < len(self._labels) - 1:
             raise ChoiceKitError("drop= must name at least one alternative, and leave at least two.")
@@ -114,13 +125,15 @@ class IIATest(Displayable):
             for one, other in combinations([self._labels[code] for code in self._paired], 2)
         ]
         tests += [("nest", name) for name in proposed] + [("taste", name) for name in variables]
-        groups = np.arange(data.nobs) if self._cluster is None else data.groups(self._cluster, "groups").codes
-        self._units = int(groups.max()) + 1
+        groupings = _groupings(self._clusters, data.nobs)
+        self._units = int(groupings[0].max()) + 1
         z, p = np.full((2, len(tests)), np.nan)
         if self._has_three and self._units >= score_tests.FEWEST_GROUPS:
             hypotheses = score_tests.Hypotheses(self._paired, list(proposed.values()), len(variables))
             seed = check_count("seed", seed, 0, 2**32)
-            z, p = score_tests.score_tests(model.kernel, blocks, fit.theta, estimation.bread, hypotheses, groups, seed)
+            z, p = score_tests.score_tests(
+                model.kernel, blocks, fit.theta, estimation.bread, hypotheses, groupings, seed
+            )
         self._z = z
         scores = pd.DataFrame(
             {"kind": [kind for kind, _ in tests], "z": z, "pvalue": p},
@@ -130,10 +143,8 @@ class IIATest(Displayable):
         self.pvalue = float(self.scores["pvalue"].min())
         self.rejected = bool(self.pvalue <= alpha)
         self.method = "score tests for nests (McFadden 1987) and random tastes (McFadden and Train 2000), "
-        self.method += (
-            f"{f'clustered by {self._cluster}' if self._cluster else 'robust'}, with a bootstrap of the largest "
-            "statistic"
-        )
+        errors = f"clustered by {listing(self._groups, quote=False)}" if self._groups else "robust"
+        self.method += f"{errors}, with a bootstrap of the largest statistic"
 
     def _mask(self, labels: list[Any]) -> Array:
         return np.isin(np.arange(len(self._labels)), [self._fit.model.design.code_of(label) for label in labels])
@@ -147,7 +158,7 @@ class IIATest(Displayable):
     def _assumption_fails(self) -> str | None:
         roles = self._fit.model.sample.roles
         if groups := self._fit.estimated("iia_test")[1].groups:
-            return f"cases are clustered by {groups}"
+            return f"cases are clustered by {listing(groups, quote=False)}"
         return (
             "there are weights"
             if roles["weight"] is not None
@@ -163,7 +174,7 @@ class IIATest(Displayable):
         for mask in masks if self._has_three else []:
             labels = [self._labels[code] for code in np.flatnonzero(mask)]
             rows[labels[0] if len(labels) == 1 else ", ".join(map(text, labels))] = hausman(
-                self._fit, mask, self._assumption_fails
+                self._fit, mask, self._clusters, self._assumption_fails
             )
         columns = ["statistic", "df", "pvalue", "robust_statistic", "robust_pvalue", "note"]
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="dropped"), columns)

@@ -95,8 +95,8 @@ def lr_test(small: Fit, large: Fit) -> ChiSquaredTest:
 def _clustered(small: Fit, large: Fit) -> str | None:
     for fit in (small, large):
         groups = fit.estimated("lr_test")[1].groups
-        if groups is not None and not (large.model.by_person and groups == large.model.sample.roles["panel"]):
-            return f"cases are clustered by {groups}"
+        if groups and not (large.model.by_person and list(groups) == [large.model.sample.roles["panel"]]):
+            return f"cases are clustered by {listing(groups, quote=False)}"
     return None
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from choicekit.arrays import Array
 from choicekit.data.names import text
@@ -38,7 +37,7 @@ def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | 
     """Among the trees whose every λ is below 1 by a robust Wald test, the fit with the lowest BIC."""
     model, covariance = fit.model, fit.estimated("iia_test")[1]
     data, labels = model.estimation_data("suggested_nests"), model.design.alternatives
-    groups = covariance.groups or model.sample.roles["panel"]
+    groups = covariance.groups or model.sample.default_groups
     errors = {"cov": "cluster" if groups else "robust", "groups": groups}
 
     def fitted(nests: Mapping[str, Any]) -> Fit | None:
@@ -49,7 +48,7 @@ def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | 
                 return None  # This tree cannot be estimated, which only rules it out.
 
     def weak(nested: Fit) -> list[str]:
-        return [name for name in nested.model.nulls if not nested.tvalues[name] < ndtri(alpha / 2)]
+        return [name for name in nested.model.nulls if not nested.conf_int(alpha)[1][name] < 1]
 
     found = [nested] if proposed and (nested := fitted(proposed)) and nested.converged and not weak(nested) else []
     tried: set[Groups] = set()

@@ -7,8 +7,9 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.design.slopes import attribute_values, utility_slopes
-from choicekit.display.estimate import Estimate, Z
+from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
+from choicekit.estimation.uncertainty import critical_value
 from choicekit.results.fit import Fit, checked
 from choicekit.results.records import View
 
@@ -53,15 +54,17 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
     slopes, involved = utility_slopes(model.design, price, at, model.sample.roles["alt"])
     if involved.all():
         raise ChoiceKitError(f"The model has nothing but '{price}' in it, so there is nothing to put a price on.")
-    values, changes = fit.linearise(weights.function)
+    answers = fit.uncertainty.evaluate(weights.function)
+    values, changes = answers[0], fit.uncertainty.deviations(answers)
+    critical = critical_value(fit.uncertainty.df)
     slope, slope_changes = -slopes @ values, -slopes @ changes
     if not slope.all():
         raise ChoiceKitError(f"Utility does not change with '{price}' there, so willingness to pay is undefined.")
     gain, gain_changes = values[~involved], changes[:, ~involved]
     # Fieller: the values w for which gain − w·slope is not significantly different from 0.
-    square = slope**2 - Z**2 * np.square(slope_changes).sum(axis=0)
-    middle = gain * slope - Z**2 * (gain_changes * slope_changes[:, None]).sum(axis=0)
-    radius = np.sqrt(np.maximum(middle**2 - square * (gain**2 - Z**2 * np.square(gain_changes).sum(axis=0)), 0))
+    square = slope**2 - critical**2 * np.square(slope_changes).sum(axis=0)
+    middle = gain * slope - critical**2 * (gain_changes * slope_changes[:, None]).sum(axis=0)
+    radius = np.sqrt(np.maximum(middle**2 - square * (gain**2 - critical**2 * np.square(gain_changes).sum(axis=0)), 0))
     lower, upper = (np.where(square > 0, (middle + sign * radius) / square, sign * np.inf) for sign in (-1, 1))
     if not len(changes):
         lower = upper = np.full(gain.shape, np.nan)

@@ -5,6 +5,7 @@ probability within it (McFadden 1987). For a random taste, it is half the square
 expectation (McFadden and Train 2000). Neither needs another fit.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -92,6 +93,12 @@ def _scores(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -
     )
 
 
+def _pooled(groups: Array) -> Array:
+    """At most `MOST_GROUPS`, pooled at random, since neighbouring codes may share a store or a week."""
+    count = int(groups.max()) + 1
+    return groups if count <= MOST_GROUPS else (np.random.default_rng(0).permutation(count) % MOST_GROUPS)[groups]
+
+
 @lru_cache(maxsize=2)
 def _resamples(size: int, seed: int) -> Array:
     """How often each unit is drawn in each bootstrap sample."""
@@ -102,25 +109,44 @@ def _resamples(size: int, seed: int) -> Array:
 
 
 def score_tests(
-    kernel: Logit, blocks: Blocks[Block], theta: Array, bread: Array, hypotheses: Hypotheses, groups: Array, seed: int
+    kernel: Logit,
+    blocks: Blocks[Block],
+    theta: Array,
+    bread: Array,
+    hypotheses: Hypotheses,
+    groupings: Sequence[Array],
+    seed: int,
 ) -> Scores:
-    """The tests of all pairs, then the nests, then the tastes. `groups` codes each case's independent unit."""
-    groups, size = groups % MOST_GROUPS, min(int(groups.max()) + 1, MOST_GROUPS)
+    """The tests of all pairs, then the nests, then the tastes.
+
+    `groupings` code each case's independent unit. For two-way clusters there are three: the one to resample, the
+    other, and their pairs.
+    """
     overlap = blocks.sum(partial(_overlap, kernel=kernel, theta=theta, hypotheses=hypotheses))
-    sums = blocks.shards.first(
-        lambda shard: sum_by_group(
-            shard, lambda block: (_scores(block, kernel, theta, hypotheses), groups[block.cases]), size
-        )
-    )
-    raw = sums[:, : len(overlap)]
-    # Taking out what the estimated weights absorb leaves the efficient scores.
-    scores = raw - sums[:, len(overlap) :] @ (bread @ overlap.T)
-    spread = scores.std(axis=0)
+
+    def sums_by(groups: Array) -> tuple[Array, Array]:
+        """The raw scores, and the efficient ones: less what the estimated weights absorb. Each is (group, test)."""
+
+        def scores_of(block: Block) -> tuple[Array, Array]:
+            return _scores(block, kernel, theta, hypotheses), groups[block.cases]
+
+        sums = blocks.shards.first(lambda shard: sum_by_group(shard, scores_of, int(groups.max()) + 1))
+        raw = sums[:, : len(overlap)]
+        return raw, raw - sums[:, len(overlap) :] @ (bread @ overlap.T)
+
+    raw, scores = sums_by(_pooled(groupings[0]))
+    size, spread = len(scores), scores.std(axis=0)
     testable = spread > 1e-6 * np.sqrt(np.square(raw).mean(axis=0)) + 1e-200
+    # The variance of each total that the second way of clustering adds to the first.
+    added = np.zeros(len(overlap))
+    if len(groupings) > 1:
+        second, pairs = (sums_by(_pooled(groups))[1] for groups in groupings[1:])
+        added = np.maximum(len(second) * second.var(axis=0) - len(pairs) * pairs.var(axis=0), 0)
     statistics, pvalues = np.full((2, len(overlap)), np.nan)
     if testable.any():
         standard = scores[:, testable] / spread[testable]
-        observed = statistics[testable] = standard.mean(axis=0) * np.sqrt(size)
+        observed = scores.sum(axis=0)[testable] / np.sqrt(size * spread**2 + added)[testable]
+        statistics[testable] = observed
         # Resampling whole statistics, variance and all, reproduces their skewness, which a normal threshold ignores.
         centred, counts = (standard - standard.mean(axis=0)).astype(np.float32), _resamples(size, seed)
         means = counts @ centred / size

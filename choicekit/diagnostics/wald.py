@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from choicekit.arrays import Array
 from choicekit.design.formula import respell
@@ -40,6 +40,11 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
     text = hypothesis if isinstance(hypothesis, str) else ", ".join(hypothesis)
     rows = _restrictions(text, fit.model.names, fit.model.nulls)
     gaps, spread = rows @ np.append(fit.params, 1), rows[:, :-1] @ fit.cov_params().to_numpy() @ rows[:, :-1].T
+    if covariance.df is not None and len(rows) > covariance.df:
+        raise ChoiceKitError(
+            f"{len(rows)} restrictions cannot be tested together on {covariance.df + 1} clusters, which allow at most "
+            f"{covariance.df}. Test fewer at a time."
+        )
     if not independent_columns(spread).all():
         raise ChoiceKitError(
             f"'{text}' cannot be tested: a restriction repeats the others, or involves only fixed parameters. Leave "
@@ -47,7 +52,18 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
         )
     statistic = float(gaps @ invert(spread) @ gaps)
     note = f"Standard errors are {describe_errors(covariance)}."
-    return ChiSquaredTest(f"Wald test: {text}", statistic, len(rows), float(chdtrc(len(rows), statistic)), note)
+    pvalue = wald_pvalue(statistic, len(rows), covariance.df)
+    if covariance.df is not None:
+        note += " The p-value allows for their number, as Hotelling's test does."
+    return ChiSquaredTest(f"Wald test: {text}", statistic, len(rows), pvalue, note)
+
+
+def wald_pvalue(statistic: float, restrictions: int, df: int | None) -> float:
+    """From χ²; or from Hotelling's T², if the covariance was estimated with `df` degrees of freedom."""
+    if df is None:
+        return float(chdtrc(restrictions, statistic))
+    spare = df - restrictions + 1
+    return float(fdtrc(restrictions, spare, statistic * spare / (restrictions * df)))
 
 
 def _restrictions(text: str, names: list[str], nulls: dict[str, float]) -> Array:

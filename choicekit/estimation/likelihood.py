@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from choicekit.arrays import Array
+from choicekit.data.clusters import Clusters
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks, Shard, sum_by_group
 from choicekit.estimation.optimiser import Optimum, Search, maximise
@@ -19,7 +20,7 @@ Prepared = tuple[Block, Any]
 
 class Likelihood:
     def __init__(self, kernel: Kernel, blocks: Blocks[Block]) -> None:
-        self.kernel = kernel
+        self.kernel, self.blocks = kernel, blocks
         if type(kernel).prepare is Kernel.prepare:
             self.prepared: Blocks[Any] = blocks
         else:
@@ -55,14 +56,26 @@ class Likelihood:
         optimum = maximise(self, near.theta, search)
         return optimum._replace(iterations=near.iterations + optimum.iterations)
 
-    def score_products(self, theta: Array, clustered: bool, groups: Array | None = None) -> tuple[Array, int]:
-        """Σ ss′ over independent units or over clusters, and how many there are.
-
-        Clusters are panel members, unless `groups` codes each case of local data. None straddles two parts.
-        """
-        if clustered:
-            return self.prepared.shards.sum(partial(_cluster_products, kernel=self.kernel, theta=theta, groups=groups))
+    def unit_score_products(self, theta: Array) -> tuple[Array, int]:
+        """Σ ss′ over the independent units, and how many there are."""
         return self.prepared.sum(partial(_unit_products, kernel=self.kernel, theta=theta))
+
+    def cluster_scores(self, theta: Array, clusters: Clusters) -> Array:
+        """(cluster, parameter). The parts must number the clusters alike, as they do when there are few."""
+        add_up = partial(_cluster_scores, kernel=self.kernel, theta=theta, count=clusters.count)
+        return self.prepared.shards.paired(clusters.codes).sum(add_up)
+
+    def cluster_score_products(self, theta: Array, clusters: Clusters) -> Array:
+        """Σ ss′ over clusters. Where none is in two parts, only the products travel."""
+        if not clusters.is_per_part:
+            scores = self.cluster_scores(theta, clusters)
+            return scores.T @ scores
+        return self.prepared.shards.paired(clusters.codes).sum(partial(_own_products, kernel=self.kernel, theta=theta))
+
+    def cluster_information(self, theta: Array, clusters: Clusters, code: int) -> Array:
+        """The negative Hessian of one cluster's cases."""
+        add_up = partial(_cluster_information, kernel=self.kernel, theta=theta, code=code)
+        return self.blocks.shards.paired(clusters.codes).sum(add_up)
 
 
 def _pair(item: Block | Prepared) -> Prepared:
@@ -87,11 +100,24 @@ def _unit_products(item: Block | Prepared, kernel: Kernel, theta: Array) -> tupl
     return np.dot(scores, scores.T), scores.shape[1]
 
 
-def _cluster_products(shard: Shard[Any], kernel: Kernel, theta: Array, groups: Array | None) -> tuple[Array, int]:
-    def codes(item: Block | Prepared) -> Any:
-        block = _pair(item)[0]
-        return block.members if groups is None else groups[block.units]
+def _cluster_scores(part: tuple[Shard[Any], Array], kernel: Kernel, theta: Array, count: int) -> Array:
+    shard, codes = part
+    return sum_by_group(shard, lambda item: (_unit_scores(item, kernel, theta), codes[_pair(item)[0].units]), count)
 
-    count = int(max(codes(item).max() for item in shard.items)) + 1
-    sums = sum_by_group(shard, lambda item: (_unit_scores(item, kernel, theta), codes(item)), count)
-    return sums.T @ sums, count
+
+def _own_products(part: tuple[Shard[Any], Array], kernel: Kernel, theta: Array) -> Array:
+    scores = _cluster_scores(part, kernel, theta, count=int(part[1].max()) + 1)
+    return scores.T @ scores
+
+
+def _cluster_information(part: tuple[Shard[Block], Array], kernel: Kernel, theta: Array, code: int) -> Array:
+    shard, codes = part
+
+    def information(block: Block) -> Array:
+        is_inside = codes[block.units] == code
+        if not is_inside.any():
+            return np.zeros((len(theta), len(theta)))
+        own = block.of_units(is_inside)
+        return _evaluate((own, kernel.prepare(own)), kernel, theta, order=2).information
+
+    return shard.sum(information)

@@ -13,7 +13,7 @@ from choicekit.design.slopes import linear_weight
 from choicekit.display.document import Heading, Section, Table, Text
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
-from choicekit.market.state import State, bounded
+from choicekit.market.state import State
 
 MOST_CELLS = 2e8
 """Cases times alternatives, beyond which the source of volume is refused."""
@@ -62,7 +62,12 @@ class Change(Estimate):
         index, columns = labels[losers].rename("from"), labels[gainers].rename("to")
         title = "Source of volume, in share points"
         return Estimate.shaped(
-            bounded(flows[:, losers][:, :, gainers]), index, columns, title, kind="points", chart="heat"
+            self._states[0].uncertainty.interval(flows[:, losers][:, :, gainers]),
+            index,
+            columns,
+            title,
+            kind="points",
+            chart="heat",
         )
 
     @property
@@ -87,7 +92,12 @@ class Change(Estimate):
             not self._own
         )
         return Estimate.shaped(
-            bounded(np.transpose(parts)), launched, None, "Cannibalisation", notes=(note,), kind="percent"
+            self._states[0].uncertainty.interval(np.transpose(parts)),
+            launched,
+            None,
+            "Cannibalisation",
+            notes=(note,),
+            kind="percent",
         )
 
     @cached_property
@@ -108,7 +118,10 @@ class Change(Estimate):
             return f"utility does not fall with '{self._price}' for everyone"
         change = (after.surplus(place) - before.surplus(place))[:, None] / slope
         return Estimate.shaped(
-            bounded(change), ["per choice"], None, f"Change in consumer surplus, in units of {self._price}"
+            self._states[0].uncertainty.interval(change),
+            ["per choice"],
+            None,
+            f"Change in consumer surplus, in units of {self._price}",
         )
 
     @property
@@ -163,7 +176,9 @@ def change_between(before: State, after: State, title: str, price: str | None, o
     shares = np.zeros((2, len(before.thetas), len(labels)))
     for side, state in enumerate((before, after)):
         shares[side][:, positions(state.data.alternatives, labels)] = state.shares()
-    estimate, lower, upper = (pd.Series(values, labels) for values in bounded(shares[1] - shares[0]))
+    estimate, lower, upper = (
+        pd.Series(values, labels) for values in before.uncertainty.interval(shares[1] - shares[0])
+    )
     return Change(
         estimate,
         lower,

@@ -19,7 +19,7 @@ from choicekit.errors import ChoiceKitError, listing
 from choicekit.market import pricing, responses
 from choicekit.market.calibration import calibrated
 from choicekit.market.change import Change, change_between
-from choicekit.market.state import STEP, State, bounded_shares
+from choicekit.market.state import State
 from choicekit.results.fit import Fit, checked
 
 Result = TypeVar("Result", bound=Estimate)
@@ -48,7 +48,7 @@ class Market(Displayable):
         given = model.with_outside_option(given.local("Market"))  # Otherwise everyone would have to buy.
         cases = model.complete(given)[0]
         model.design.codes(cases, model.prediction_layout.named)
-        self._state = State(model, cases, cases, np.vstack([fit.theta, fit.theta + STEP * fit.moves]))
+        self._state = State(model, cases, cases, fit.uncertainty.one_sided(), fit.uncertainty.one_sided().points)
         if not self._state.mass > 0:
             raise ChoiceKitError("Every case in this market has a weight of zero. Check the weights or counts.")
         self._steps: tuple[str, ...] = ()
@@ -90,7 +90,13 @@ class Market(Displayable):
                 )
             values, columns = self._state.shares(codes).mT, labels.rename(by)
         return Estimate.shaped(
-            bounded_shares(values), data.alternatives, columns, title, notes=self._notes, kind="percent", chart="bars"
+            self._state.uncertainty.share_interval(values),
+            data.alternatives,
+            columns,
+            title,
+            notes=self._notes,
+            kind="percent",
+            chart="bars",
         )
 
     def elasticities(self, column: str, of: Any = None) -> Estimate:

@@ -17,7 +17,7 @@ from choicekit.display.estimate import Estimate
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, check_option, listing
 from choicekit.market.responses import describes_chooser, model_column
-from choicekit.market.state import State, bounded, bounded_shares
+from choicekit.market.state import State
 
 _GRID = np.linspace(0, 1, 25)
 
@@ -163,10 +163,17 @@ class _Owner:
 
         return {
             "demand": curve(
-                bounded_shares(np.transpose(own_shares)), "Demand for", quantity="market share", kind="percent"
+                self.state.uncertainty.share_interval(np.transpose(own_shares)),
+                "Demand for",
+                quantity="market share",
+                kind="percent",
             ),
-            "revenue": curve(bounded(np.transpose(revenue)), "Revenue from", quantity="revenue per choice"),
-            "profit": curve(bounded(np.transpose(profit)), "Profit from", quantity="profit per choice"),
+            "revenue": curve(
+                self.state.uncertainty.interval(np.transpose(revenue)), "Revenue from", quantity="revenue per choice"
+            ),
+            "profit": curve(
+                self.state.uncertainty.interval(np.transpose(profit)), "Profit from", quantity="profit per choice"
+            ),
         }
 
     def at_peak(self, position: Array) -> Estimate:
@@ -175,7 +182,7 @@ class _Owner:
         now = self.state.totals(np.select(self.rows, [observed - cost for cost in self.costs], 0))
         labels = ["share", "revenue per choice", "profit per choice", "profit at current prices", "gain in profit"]
         values = np.transpose([shares.sum(axis=1), revenue, profit, now, profit - now])
-        return Estimate.shaped(bounded(values), labels, None, "At the best prices")
+        return Estimate.shaped(self.state.uncertainty.interval(values), labels, None, "At the best prices")
 
 
 def _offered_rows(data: Cases, brand: Any) -> Array:
@@ -225,7 +232,9 @@ def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any) ->
     owner = _owner(state, brands, cost, price, bounds)
     position = owner.peak()
     inner = (position > 1e-6) & (position < 1 - 1e-6)
-    best, lower, upper = (pd.Series(values, owner.brands) for values in bounded(owner.moving_peak(position, inner)))
+    best, lower, upper = (
+        pd.Series(values, owner.brands) for values in state.uncertainty.interval(owner.moving_peak(position, inner))
+    )
     ranges = zip(owner.brands, owner.low, owner.high, strict=True)
     searched = "; ".join(f"{brand} from {cell(low)} to {cell(high)}" for brand, low, high in ranges)
     notes = (

@@ -9,9 +9,9 @@ import pandas as pd
 from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.names import find_each, matches
-from choicekit.display.estimate import Estimate, Z
+from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError
-from choicekit.market.state import State, bounded, errors
+from choicekit.market.state import State
 
 _NUDGE = 1e-5
 _WORK_FOR_INTERVALS = 4e8
@@ -77,7 +77,7 @@ def _table(
         if cases < data.nobs / 2:
             state = state.sampled(cases)
             notes.append(f"The intervals' widths come from a sample of {state.data.nobs:,} cases.")
-        margin = Z * errors(columns(state, quick))
+        margin = state.uncertainty.margin(columns(state, quick))
     if not whole_case:
         notes.insert(0, f"The row is the share that responds, and the column is the alternative whose {name} changes.")
     return Estimate.shaped(
@@ -148,7 +148,11 @@ def marginal_effects(state: State, column: str, of: Any) -> Estimate:
         shares = np.stack([state.with_column(name, level).shares() for level in levels], axis=-1)
         title = f"Change in share against {name} = {levels[0]}, in points"
         return Estimate.shaped(
-            bounded(shares[..., 1:] - shares[..., :1]), state.data.alternatives, levels[1:], title, kind="points"
+            state.uncertainty.interval(shares[..., 1:] - shares[..., :1]),
+            state.data.alternatives,
+            levels[1:],
+            title,
+            kind="points",
         )
     if np.isin(state.data.numbers(name)[slice(None) if offered is None else offered], [0, 1]).all():
         note = f"The market share with {name} at 1 in every case, less that with it at 0."

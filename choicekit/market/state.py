@@ -11,20 +11,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, logit
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
-from choicekit.display.estimate import Z
 from choicekit.estimation.blocks import Shard
-from choicekit.results.fit import standard_errors
+from choicekit.estimation.uncertainty import DeltaMethod
 from choicekit.results.records import FittedModel
 
-STEP = 1e-3
-"""The distance of the other points from the estimate, in standard errors."""
 _MASS = "choicekit case weight"
 
 Placed = tuple[Block, Array]
@@ -37,6 +33,7 @@ class State:
     origin: Cases
     """The cases before any scenario changed them."""
     data: Cases
+    uncertainty: DeltaMethod
     thetas: Array
     """(point, parameter)"""
     offsets: Array | None = None
@@ -158,19 +155,3 @@ class State:
         kept = np.random.default_rng(0).random(data.nobs) < chance
         weights = mass / np.where(kept, chance, 1)
         return replace(self, data=self.with_rows(lambda table: table[kept[data.case_of_row]], weights))
-
-
-def errors(values: Array) -> Array:
-    """Standard errors from an answer at every point; NaN if there is only the estimate."""
-    return standard_errors((values[1:] - values[0]) / STEP)
-
-
-def bounded(values: Array) -> tuple[Array, Array, Array]:
-    """The estimate and its 95% bounds."""
-    return values[0], values[0] - Z * errors(values), values[0] + Z * errors(values)
-
-
-def bounded_shares(values: Array) -> tuple[Array, Array, Array]:
-    """The same for shares, worked on the log-odds scale so that the bounds stay between 0 and 1."""
-    _, lower, upper = bounded(logit(np.clip(values, 1e-300, 1 - 1e-16)))
-    return values[0], np.minimum(expit(lower), values[0]), np.maximum(expit(upper), values[0])

@@ -28,7 +28,7 @@ from choicekit.display.document import Section
 from choicekit.errors import ChoiceKitError, check_option, listing, warn
 from choicekit.estimation import baselines
 from choicekit.estimation.blocks import Blocks
-from choicekit.estimation.covariance import Covariance, choose_kind, sandwich
+from choicekit.estimation.covariance import Covariance, Sandwich, choose_kind, find_clusters
 from choicekit.estimation.identification import independent_columns
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.progress import progress
@@ -296,22 +296,23 @@ class Model(ABC):
         start: Mapping[str, float] | None = None,
         fixed: Mapping[str, float] | None = None,
         maxiter: int = 200,
-        groups: str | None = None,
+        groups: str | Sequence[str] | None = None,
     ) -> Fit:
         """Check that the estimates exist, and find them by maximum likelihood.
 
         Parameters
         ----------
         cov : {"hessian", "robust", "cluster"}, optional
-            By default "cluster" on a panel, else "robust" with weights or counts, else "hessian".
+            By default "cluster" on a panel and on counts whose case key has two columns, else "robust" with weights
+            or counts, else "hessian".
         start : dict, optional
             Start values by parameter name.
         fixed : dict, optional
             Parameters to hold at given values.
         maxiter : int
             The most steps to take.
-        groups : str, optional
-            The column to cluster by, if not the panel.
+        groups : str or list of two, optional
+            The column to cluster by, or the two for two-way clustering.
 
         Returns
         -------
@@ -320,7 +321,7 @@ class Model(ABC):
         """
         return self._fit(cov, start, fixed, maxiter, groups)
 
-    def _fit(self, cov: str | None, start: Any, fixed: Any, maxiter: int, groups: str | None, **how: Any) -> Any:
+    def _fit(self, cov: str | None, start: Any, fixed: Any, maxiter: int, groups: Any, **how: Any) -> Any:
         data = self.estimation_data("fit")
         if not data.has_choices:
             data.require_choices()
@@ -352,7 +353,7 @@ class Model(ABC):
             raise ChoiceKitError(f"with_params needs every parameter, and lacks {listing(lacking, 20)}.")
         return self.results(self, self.working(np.array([values[place] for place in range(len(values))])))
 
-    def covariance(self, theta: Array, estimation: Estimation, kind: str | None, groups: str | None) -> Covariance:
+    def covariance(self, theta: Array, estimation: Estimation, kind: str | None, groups: Any) -> Covariance:
         if kind == "hessian" and groups is None:
             return Covariance(estimation.bread * estimation.dispersion, kind)
         data = self.estimation_data("Changing the standard errors")
@@ -360,8 +361,8 @@ class Model(ABC):
         if kind == "hessian":
             return self.covariance(theta, estimation, kind, None)
         likelihood = Likelihood(estimation.kernel or self.kernel, self.blocks("fit"))
-        free = len(self.names) - len(estimation.fixed)
-        return sandwich(likelihood, theta, estimation.bread, free, data, groups, self.by_person)
+        clusters = find_clusters(data, groups, self.by_person)
+        return Sandwich(likelihood, theta, estimation.bread).covariance(groups, clusters)
 
     # Data.
 

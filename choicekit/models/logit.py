@@ -1,6 +1,6 @@
 """The multinomial logit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from choicekit.arrays import Array
@@ -41,7 +41,7 @@ class MultinomialLogit(Model):
         start: Mapping[str, float] | None = None,
         fixed: Mapping[str, float] | None = None,
         maxiter: int = 200,
-        groups: str | None = None,
+        groups: str | Sequence[str] | None = None,
         penalty: str | None = None,
     ) -> Fit:
         """Check that the estimates exist, and find them by maximum likelihood.

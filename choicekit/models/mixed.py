@@ -1,6 +1,6 @@
 """The mixed logit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -231,7 +231,7 @@ class MixedLogit(Model):
         start: Mapping[str, float] | None = None,
         fixed: Mapping[str, float] | None = None,
         maxiter: int = 200,
-        groups: str | None = None,
+        groups: str | Sequence[str] | None = None,
         device: str = "cpu",
     ) -> MixedFit:
         """Find the estimates by simulated maximum likelihood.
@@ -342,7 +342,7 @@ class MixedLogit(Model):
     def comments(self, fit: Fit) -> list[Section]:
         tastes, names = self.kernel.tastes, self.weight_names
         notes = [
-            "A standard deviation of 0 is on the boundary, so its z test is only a guide; lr_test allows for that."
+            "A standard deviation of 0 is on the boundary, so its p-value is only a guide; lr_test allows for that."
         ]
         if tastes.price is not None:
             notes.append(

@@ -193,12 +193,7 @@ class NestedLogit(Model):
             for each in branches
         }
         tree = "; ".join(f"{name} holds {listing(inside, 12, quote=False)}" for name, inside in members.items())
-        notes = [
-            (
-                f"Nests: {tree}. The z and p of each λ test it against 1, the plain logit; a lower λ means closer "
-                "substitutes."
-            )
-        ]
+        notes = [(f"Nests: {tree}. Each λ is tested against 1, the plain logit; a lower λ means closer substitutes.")]
         if single := [each.name for each in branches if each.name not in self._place]:
             notes.append(f"λ is fixed at 1 for {listing(single)}, since a nest of one has no choice inside it.")
         return [*sections, *map(Text, notes)]

@@ -1,26 +1,24 @@
 """A model with values for its parameters, estimated or given."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from statistics import NormalDist
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
+from choicekit.data.names import as_list
 from choicekit.display.document import Displayable, Document, Section
-from choicekit.display.estimate import Estimate, Z
+from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, check_option, check_share, warn
-from choicekit.estimation.covariance import Covariance, square_root
+from choicekit.estimation.covariance import KINDS, Covariance
+from choicekit.estimation.uncertainty import DeltaMethod, critical_value
 from choicekit.results import saving, summary
 from choicekit.results.records import Estimation, FittedModel, View
-
-_STEP = 1e-4
-"""The step of a numerical derivative, in standard errors."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,16 +56,21 @@ class Fit(Displayable):
 
     @property
     def tvalues(self) -> pd.Series:
-        """The z statistics: against 0, except for a nest's λ, which is tested against 1."""
+        """The z or t statistics: against 0, except for a nest's λ, which is tested against 1."""
         return (self.params - [self.model.nulls.get(name, 0.0) for name in self.model.names]) / self.bse
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of `tvalues`."""
-        return (self.tvalues.abs() / math.sqrt(2)).map(math.erfc)
+        df = self.uncertainty.df
+        if df is None:
+            return (self.tvalues.abs() / math.sqrt(2)).map(math.erfc)
+        from scipy.special import stdtr
+
+        return 2 * stdtr(df, -self.tvalues.abs())
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Normal confidence intervals.
+        """Confidence intervals: normal, or under clustering from t with one degree of freedom fewer than clusters.
 
         Parameters
         ----------
@@ -80,7 +83,7 @@ class Fit(Displayable):
             The lower bounds in column 0 and the upper in column 1.
         """
         check_share("alpha", alpha)
-        margin = NormalDist().inv_cdf(1 - alpha / 2) * self.bse
+        margin = critical_value(self.uncertainty.df, alpha) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
     def cov_params(self) -> pd.DataFrame:
@@ -166,24 +169,25 @@ class Fit(Displayable):
         """As `predict`, but a case that lacks the outside option does not get it."""
         return self.model.predict(self.theta, data, as_offered=True)
 
-    def with_cov(self, kind: str, groups: str | None = None) -> Self:
+    def with_cov(self, kind: str, groups: str | Sequence[str] | None = None) -> Self:
         """The same estimates with other standard errors.
 
         Parameters
         ----------
         kind : {"hessian", "robust", "cluster"}
-        groups : str, optional
-            The column to cluster by, if not the panel.
+        groups : str or list of two, optional
+            The column or columns to cluster by, if not those that `fit` would choose.
 
         Returns
         -------
         Fit
         """
         estimation, current = self.estimated("with_cov")
-        if (
-            kind == current.kind
-            and (groups or self.model.sample.roles["panel"] if kind == "cluster" else groups) == current.groups
-        ):
+        check_option("kind", kind, KINDS)
+        wanted = as_list(groups)
+        if not wanted and kind == "cluster":
+            wanted = self.model.sample.default_groups
+        if kind == current.kind and all(isinstance(name, str) for name in wanted) and wanted == list(current.groups):
             return self
         return replace(self, covariance=self.model.covariance(self.theta, estimation, kind, groups))
 
@@ -244,38 +248,22 @@ class Fit(Displayable):
             warn(f"This comes from a fit that did not converge: {self.estimation.failure}")
 
     @cached_property
-    def moves(self) -> Array:
-        """Independent one-standard-error moves of `theta`, one to a row. There are none without a covariance."""
-        if self.covariance is None or not np.isfinite(self.covariance.matrix).all():
-            return np.empty((0, len(self.theta)))
-        return square_root(self.covariance.matrix).T
-
-    def linearise(self, function: Callable[[Array], Array]) -> tuple[Array, Array]:
-        """A function of `theta`, and its change along each of `moves`: the delta method's ingredients."""
-        value = function(self.theta)
-        changes = [function(self.theta + step) - function(self.theta - step) for step in _STEP * self.moves]
-        return value, np.reshape(changes, (len(changes), *value.shape)) / (2 * _STEP)
+    def uncertainty(self) -> DeltaMethod:
+        return DeltaMethod.of(self.theta, self.covariance)
 
     @cached_property
     def _deviations(self) -> Array:
         estimation, covariance = self.estimated("A standard error")
         if not np.isfinite(covariance.matrix).all():
             return np.full((1, len(self.theta)), np.nan)
-        return self.linearise(self.model.reported)[1] * [name not in estimation.fixed for name in self.model.names]
+        deviations = self.uncertainty.deviations(self.uncertainty.evaluate(self.model.reported))
+        return deviations * [name not in estimation.fixed for name in self.model.names]
 
     def derive(self, view: View, title: str, **display: Any) -> Estimate:
         """A view's values with delta-method intervals."""
-        value, changes = self.linearise(view.function)
-        margin = Z * standard_errors(changes)
+        interval = self.uncertainty.interval(self.uncertainty.evaluate(view.function))
         notes = (view.note,) if view.note else ()
-        return Estimate.shaped(
-            (value, value - margin, value + margin), view.rows, view.columns, title, notes=notes, **display
-        )
-
-
-def standard_errors(changes: Array) -> Array:
-    """From changes along independent moves, on the first axis; NaN if there are none."""
-    return np.sqrt(np.square(changes).sum(axis=0)) if len(changes) else np.full(changes.shape[1:], np.nan)
+        return Estimate.shaped(interval, view.rows, view.columns, title, notes=notes, **display)
 
 
 def checked(fit: Any, purpose: str) -> Fit:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from choicekit.data.labels import spelling_variants
+from choicekit.data.names import as_list
 
 Content = dict[str, Any]
 
@@ -15,8 +16,10 @@ def _from_1(content: Content) -> None:
     labels = [design["alternatives"], *design["levels"].values()]
     sample["roles"]["label_case"] = "keep" if any(map(spelling_variants, labels)) else "raise"
     sample |= {"weightless": 0, "is_labelled": True, "market_size": None, "choice_codes": {}, "history": {}}
-    sample["rules_out_outside"] = False
+    sample |= {"rules_out_outside": False, "default_groups": as_list(sample["roles"]["panel"])}
     design |= {"outside_constant": False, "outside_terms": [], "compared_levels": {}}
+    if covariance := content.get("covariance"):
+        covariance |= {name: as_list(covariance[name]) for name in ("groups", "units")} | {"df": None}
     model |= {"support": None, "undeclared_outside": None, "predicts_among_buyers": design["outside"] is not None}
 
 

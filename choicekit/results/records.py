@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import COLUMN_ROLES
+from choicekit.data.clusters import default_groups
 from choicekit.design.block import Block
 from choicekit.design.design import Design
 from choicekit.design.layout import Layout
@@ -36,6 +37,8 @@ class Sample:
     market_size: Any
     choice_codes: dict[str, Any]
     history: dict[str, Mapping[str, Any]]
+    default_groups: list[Any]
+    """The columns whose values mark cases that are not independent."""
 
     @classmethod
     def of(cls, used: Cases, dropped: int, weightless: int) -> Self:
@@ -55,6 +58,7 @@ class Sample:
             market_size=used.market_size,
             choice_codes=dict(used.choice_codes),
             history=dict(used.history),
+            default_groups=list(default_groups(used)),
         )
 
 
@@ -129,7 +133,7 @@ class FittedModel(Protocol):
     def reported(self, theta: Array) -> Array: ...
     def predict(self, theta: Array, data: Any, adjust: Any = None, as_offered: bool = False) -> Any: ...
     def loglike(self, theta: Array) -> float: ...
-    def covariance(self, theta: Array, estimation: Estimation, kind: str | None, groups: str | None) -> Covariance: ...
+    def covariance(self, theta: Array, estimation: Estimation, kind: str | None, groups: Any) -> Covariance: ...
     def measures(self, theta: Array, llf: float) -> dict[str, float]: ...
     def weights(self) -> View: ...
     def log_odds(self) -> View: ...

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from choicekit.data.clusters import FEW
 from choicekit.data.names import text
 from choicekit.display.document import Heading, Section, Table, Text
 from choicekit.display.estimate import LOWER, UPPER
@@ -36,7 +37,9 @@ def measures(fit: "Fit") -> pd.Series:
 
 def describe_errors(covariance: Covariance) -> str:
     if covariance.kind == "cluster":
-        return f"clustered by {covariance.groups} ({covariance.units:,} clusters)"
+        counts = " and ".join(f"{count:,}" for count in covariance.units)
+        method = ", by the jackknife" if covariance.df is not None and min(covariance.units) < FEW else ""
+        return f"clustered by {listing(covariance.groups, quote=False)} ({counts} clusters{method})"
     return "robust (sandwich)" if covariance.kind == "robust" else "from the Hessian"
 
 
@@ -75,7 +78,8 @@ def sections(fit: "Fit") -> list[Section]:
         top.append(Text(f"DID NOT CONVERGE, so these are not estimates: {estimation.failure}", "alert"))
     top.append(Text(" ".join([*describe_sample(model), f"Standard errors are {describe_errors(fit.covariance)}."])))
     bounds = fit.conf_int()
-    columns = {"estimate": fit.params, "std. error": fit.bse, "z": fit.tvalues, "p": fit.pvalues}
+    statistic = "z" if fit.covariance.df is None else "t"
+    columns = {"estimate": fit.params, "std. error": fit.bse, statistic: fit.tvalues, "p": fit.pvalues}
     frame = pd.DataFrame(columns | {LOWER: bounds[0], UPPER: bounds[1]})
     notes = [f"Held fixed, not estimated: {listing(estimation.fixed, quote=False)}."] * bool(estimation.fixed)
     if estimation.penalty:
@@ -84,7 +88,7 @@ def sections(fit: "Fit") -> list[Section]:
         )
     return [
         *top,
-        Table(frame, {"z": "hundredths", "p": "p"}),
+        Table(frame, {statistic: "hundredths", "p": "p"}),
         *map(Text, notes + estimation.notes),
         *model.comments(fit),
         Table(measures(fit).to_frame("value"), MEASURE_FORMATS, header=False),
