@@ -94,3 +94,31 @@ class TestFewClusters:
         frame = model.estimation_data("test").frame.eval("few = person % 49").eval("many = person % 50")
         fit = model.on(data_of(frame, panel=model.sample.roles["panel"])).fit(groups="few")
         assert 0.85 < (fit.bse / fit.with_cov("cluster", groups="many").bse).median() < 1.25
+
+
+class TestCriterion:
+    def best(self, frame, **roles):
+        return ck.compare({each: logit(frame, each, **roles) for each in ("price", "price | income", "1")}).best
+
+    def test_noise_does_not_win_on_a_panel(self):
+        rng = np.random.default_rng(0)
+        assert [self.best(household_frame(60, rng), panel="person") for _ in range(40)].count("price") >= 36
+
+    def test_noise_does_not_win_under_uneven_weights(self):
+        frames = (logit_frame(600, seed).eval("w = 1 + 30 * (case % 10 == 0)") for seed in range(40))
+        assert [self.best(frame, weight="w") for frame in frames].count("price") >= 36
+
+    def test_counts_in_other_units_rank_alike(self):
+        def gap(scale):
+            frame = store_frame(20, 30).eval(f"units = units * {scale}")
+            return sales_logit(frame, "1").bic - sales_logit(frame).bic
+
+        assert gap(1000) == pytest.approx(1000 * gap(1))
+
+    def test_it_does_not_depend_on_the_errors_that_were_asked_for(self):
+        fit = logit(household_frame(60, np.random.default_rng(0)), panel="person")
+        assert fit.with_cov("hessian").bic == pytest.approx(fit.bic)
+
+    def test_fits_that_are_clustered_differently_get_no_verdict(self):
+        frame = logit_frame(400, tasks=4)
+        assert ck.compare({"one": logit(frame, "price", panel="person"), "other": logit(frame)}).best is None

@@ -228,14 +228,14 @@ class TestCompare:
             str(ck.compare(fits | {"other": logit(FRAME.query("case > 0"))})).split()
         )
 
-    def test_an_attraction_likelihood_is_kept_apart_and_counts_get_no_verdict(self, fitted):
+    def test_an_attraction_likelihood_is_kept_apart_and_counts_get_a_verdict(self, fitted):
         data = fitted("attraction").model.estimation_data("test")
         fits = {"shares": fitted("attraction")} | {
             formula: ck.MultinomialLogit(formula, data).fit() for formula in ("price", "quality")
         }
         table = ck.compare(fits)
         assert table.to_frame().loc[["Log-likelihood", "BIC"], "shares"].isna().all()
-        assert "BIC is lowest" not in str(table)
+        assert table.best == "price"
 
 
 class TestValidation:

@@ -76,6 +76,14 @@ def test_models_that_a_report_adds_keep_the_fixed_parameters(tmp_path):
     assert table.loc["quality"].tolist() == [0, 0, 0]
 
 
+def test_a_lognormals_fixed_value_is_not_taken_for_a_weight(fitted, tmp_path):
+    fit = fitted("mixed").model.fit(fixed={"price": 0.1})
+    table = next(
+        each.frame for each in ck.report(fit, tmp_path / "r.xlsx").sections() if "logit" in getattr(each, "frame", [])
+    )
+    assert table.loc["price", "logit"] < -0.5
+
+
 def test_many_brands_get_their_own_elasticities_on_the_page_and_every_pair_in_the_workbook(tmp_path):
     fit = logit(logit_frame(600, labels="abcdefg"))
     shown = ck.report(fit, tmp_path / "report.xlsx", price="price").sections()

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from choicekit.diagnostics.likelihood_ratio import no_likelihood_verdict, same_data
-from choicekit.display.document import Document, Heading, Section, Table, Text
+from choicekit.diagnostics.likelihood_ratio import same_data
+from choicekit.display.document import Comparison, Heading, Section, Table, Text
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, listing
 from choicekit.results import summary
 from choicekit.results.fit import Fit
 
 
-def compare(fits: Mapping[str, Fit]) -> Document:
+def compare(fits: Mapping[str, Fit]) -> Comparison:
     """Estimates, standard errors and measures of fit, with a column for each model.
 
     Parameters
@@ -22,8 +22,9 @@ def compare(fits: Mapping[str, Fit]) -> Document:
 
     Returns
     -------
-    Document
-        Its `to_frame` has a row for each parameter, each standard error and each measure.
+    Comparison
+        Its `to_frame` has a row for each parameter, each standard error and each measure. `best` is the name of the
+        fit with the lowest BIC, or None if there is no verdict.
     """
     if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fit) for fit in fits.values()):
         raise ChoiceKitError(
@@ -39,6 +40,8 @@ def compare(fits: Mapping[str, Fit]) -> Document:
         estimates = pd.DataFrame({"": fit.params, " (s.e.)": fit.bse}).reindex(names).stack()
         measures = summary.measures(fit).iloc[: 0 if name in apart else None]
         counts = pd.Series({"Cases": fit.nobs, "Parameters": fit.df_model})
+        if fit.complexity.groups is not None and name not in apart:
+            counts["Parameters, as AIC and BIC count them"] = fit.complexity.parameters
         columns[name] = pd.concat([estimates.set_axis(estimates.index.map("".join)), counts, measures])
     frame = pd.concat(columns, axis=1)
     formats = summary.MEASURE_FORMATS | {"Cases": "count", "Parameters": "count"}
@@ -64,33 +67,40 @@ def compare(fits: Mapping[str, Fit]) -> Document:
         notes.append(
             Text("Each kind of model has its own scale, so compare ratios of weights and not the weights themselves.")
         )
+    if any(fit.model.layout.by_person for fit in fits.values()):
+        notes.append(Text("Hit rates use the population's tastes, and not each person's own."))
     alerts = [
         Text(f"{name} DID NOT CONVERGE, so its column holds no estimates.", "alert")
         for name, fit in fits.items()
         if not fit.converged
     ]
     rivals = {name: fit for name, fit in fits.items() if name not in apart and fit.converged}
-    return Document([Heading("Comparison"), *alerts, Table(frame, shown=shown), *_verdict(rivals), *notes])
+    best, verdict = _verdict(rivals)
+    return Comparison([Heading("Comparison"), *alerts, Table(frame, shown=shown), *verdict, *notes], best)
 
 
-def _verdict(fits: Mapping[str, Fit]) -> list[Section]:
+def _verdict(fits: Mapping[str, Fit]) -> tuple[str | None, list[Section]]:
     if len(fits) < 2:
-        return []
-    first = next(iter(fits.values()))
-    if not all(same_data(first, fit) for fit in fits.values()):
-        return [
-            Text(
-                "These fits are not all on the same observations, so their likelihoods, AIC and BIC cannot be "
-                "compared.",
-                "alert",
-            )
-        ]
-    if reason := next(filter(None, map(no_likelihood_verdict, fits.values())), None):
-        return [Text(f"AIC and BIC give no verdict here: {reason}.")]
+        return None, []
+    if reason := why_incomparable(list(fits.values())):
+        return None, [Text(f"The likelihoods, AIC and BIC of these fits cannot be compared: {reason}.", "alert")]
     best, second = sorted(fits, key=lambda name: fits[name].bic)[:2]
-    repeated = first.model.sample.members is not None and not fits[best].model.by_person
-    caution = (
-        " BIC treats a panel member's choices as independent, so it overstates the evidence for larger models."
-        * repeated
-    )
-    return [Text(f"BIC is lowest for {best}, by {fits[second].bic - fits[best].bic:,.1f}.{caution}", "lead")]
+    words = f"BIC is lowest for {best}, by {fits[second].bic - fits[best].bic:,.1f}."
+    if (groups := fits[best].complexity.groups) is not None:
+        words += f" It allows for {f'clustering by {listing(groups, quote=False)}' if groups else 'the weights'}."
+    return best, [Text(words, "lead")]
+
+
+def why_incomparable(fits: list[Fit]) -> str | None:
+    first = fits[0]
+    if not all(same_data(first, fit) for fit in fits):
+        return "they are not all on the same observations"
+    if any(fit.estimated("compare")[0].penalty for fit in fits):
+        return "a penalised fit is not at the likelihood's maximum"
+    for fit in fits:
+        sample = fit.model.sample
+        if fit.complexity.groups is None and (sample.default_groups or not sample.is_unweighted):
+            return "one was saved by choicekit 0.1, whose BIC does not allow for clusters or weights; fit it again"
+    if any(fit.complexity[1:] != first.complexity[1:] for fit in fits):
+        return "they are not clustered alike; give them the same panel= or groups="
+    return None

@@ -70,6 +70,4 @@ def best_tree(fit: Fit, candidates: list[Groups], proposed: Mapping[str, Any] | 
             tree = frozenset(
                 frozenset(nest) for name, nest in zip(names, members, strict=True) if f"lambda:{name}" not in failing
             )
-    # The likelihood of counts has an arbitrary scale, so it is put on that of one choice for each case.
-    scale = data.nobs / data.case_mass().sum() if data.count is not None else 1
-    return min(found, key=lambda nested: np.log(data.nobs) * nested.df_model - 2 * scale * nested.llf, default=None)
+    return min(found, key=lambda nested: nested.bic, default=None)

@@ -1,7 +1,7 @@
 """What every result shows: headings, tables and sentences, independent of where they are printed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -105,3 +105,16 @@ class Document(Displayable):
 
     def sections(self) -> list[Section]:
         return list(self.contents)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Document):
+    """Fits side by side.
+
+    Attributes
+    ----------
+    best : label or None
+        The fit with the lowest BIC; None where the likelihoods cannot be compared.
+    """
+
+    best: Hashable | None

@@ -244,6 +244,10 @@ class Model(ABC):
         note = "exp(β): the factor by which one more unit multiplies the odds of an alternative against any other."
         return self.weights()._replace(note=note)
 
+    def as_logit_weights(self, held: dict[str, float]) -> dict[str, float]:
+        """Those of some fixed values that mean the same in a plain logit, under its names."""
+        return held
+
     def comments(self, fit: Fit) -> list[Section]:
         """What the summary adds below the estimates."""
         return []

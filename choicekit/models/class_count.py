@@ -4,17 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from choicekit.display.document import Document, Heading, Table, Text
+from choicekit.display.document import Comparison, Heading, Table, Text
 from choicekit.errors import quietly
 from choicekit.models.base import Model
 
 
-def compare_classes(model: Model, fit_options: dict[str, Any]) -> Document:
+def compare_classes(model: Model, fit_options: dict[str, Any]) -> Comparison:
     rows = {}
-    options: dict[str, Any] = {"cov": "hessian"} | fit_options
     for classes in range(1, model.options["classes"] + 1):
         with quietly():  # The table says which fits failed.
-            fit = model.on(model.estimation_data("compare_classes"), classes=classes).fit(**options)
+            fit = model.on(model.estimation_data("compare_classes"), classes=classes).fit(**fit_options)
         estimation = fit.estimated("compare_classes")[0]
         details = estimation.details
         rows[classes] = {
@@ -34,13 +33,17 @@ def compare_classes(model: Model, fit_options: dict[str, Any]) -> Document:
         "entropy": "hundredths",
         "smallest class": "percent",
     }
-    best = table.loc[table["problem"] == "", "BIC"].idxmin()
-    verdict = f"Among the fits that converged, BIC is lowest with {best} class{'es' * int(best > 1)}."
-    return Document(
+    converged = table.loc[table["problem"] == "", "BIC"]
+    best = int(converged.idxmin()) if len(converged) else None
+    verdict = "No fit converged."
+    if best is not None:
+        verdict = f"Among the fits that converged, BIC is lowest with {best} {'class' if best == 1 else 'classes'}."
+    return Comparison(
         [
             Heading("How many classes?"),
             Table(table, formats),
             Text(verdict, "lead"),
             Text("Entropy near 1 means that people are assigned to classes with confidence."),
-        ]
+        ],
+        best,
     )

@@ -15,7 +15,7 @@ from choicekit.design.block import Block
 from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
 from choicekit.design.terms import MAX_PARAMETERS
-from choicekit.display.document import Document, Section, Text
+from choicekit.display.document import Comparison, Section, Text
 from choicekit.errors import ChoiceKitError, check_count, listing
 from choicekit.estimation.identification import collinear_set, weakest_direction
 from choicekit.estimation.likelihood import Likelihood
@@ -234,7 +234,7 @@ class LatentClassLogit(Model):
         total, people = likelihood.prepared.sum(doubt)
         return 1 - total / people / np.log(self.kernel.classes) if self.kernel.classes > 1 else np.nan
 
-    def compare_classes(self, **fit_options: Any) -> Document:
+    def compare_classes(self, **fit_options: Any) -> Comparison:
         """Fit 1 class, 2 classes and so on up to this model's number, and compare them by BIC and entropy.
 
         Parameters
@@ -244,8 +244,9 @@ class LatentClassLogit(Model):
 
         Returns
         -------
-        Document
-            A table with a row for each number of classes; `to_frame` gives its numbers.
+        Comparison
+            A table with a row for each number of classes; `to_frame` gives its numbers, and `best` is the number
+            with the lowest BIC.
         """
         return compare_classes(self, fit_options)
 
@@ -254,6 +255,11 @@ class LatentClassLogit(Model):
             return self.uncentred(theta)[: self.weight_count].reshape(self.kernel.classes, -1).T
 
         return View(by_class, self.weight_names, self.class_names)
+
+    def as_logit_weights(self, held: dict[str, float]) -> dict[str, float]:
+        """The weights that are held at one value in every class."""
+        by_class = {name: [held.get(f"{name}:{each}") for each in self.class_names] for name in self.weight_names}
+        return {name: first for name, (first, *rest) in by_class.items() if first is not None and set(rest) <= {first}}
 
     def log_odds(self) -> View:
         return self.weights()._replace(note="Within-person odds ratios, exp(β), for a member of each class.")

@@ -330,6 +330,15 @@ class MixedLogit(Model):
 
         return View(median, self.weight_names, note="For a person with median tastes.")
 
+    def as_logit_weights(self, held: dict[str, float]) -> dict[str, float]:
+        """A lognormal taste's parameter is its log, and one in willingness-to-pay space is in money."""
+        tastes = self.kernel.tastes
+        return {
+            name: held[name]
+            for weight, name in enumerate(self.weight_names)
+            if name in held and weight not in tastes.signs and (tastes.price in (None, weight) or held[name] == 0)
+        }
+
     def log_odds(self) -> View:
         return self.weights()._replace(
             note="Within-person odds ratios, exp(β), for a person with median tastes. The market's odds move less."

@@ -128,6 +128,10 @@ class MultinomialProbit(Model):
             if abs(theta[place]) < floors[row] and place not in search.held
         }
 
+    def as_logit_weights(self, held: dict[str, float]) -> dict[str, float]:
+        """A probit has a scale of its own, on which only 0 is the same."""
+        return {name: value for name, value in held.items() if value == 0}
+
     def log_odds(self) -> View:
         raise ChoiceKitError(
             "A probit has no odds ratios. Use Market(fit).marginal_effects(column) or wtp(fit, price)."

@@ -15,6 +15,7 @@ from choicekit.data.names import as_list
 from choicekit.display.document import Displayable, Document, Section
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, check_option, check_share, warn
+from choicekit.estimation.complexity import Complexity, effective_complexity
 from choicekit.estimation.covariance import KINDS, Covariance
 from choicekit.estimation.uncertainty import DeltaMethod, critical_value
 from choicekit.results import saving, summary
@@ -33,6 +34,7 @@ class Fit(Displayable):
     estimation: Estimation | None = None
     covariance: Covariance | None = None
     saved_measures: dict[str, float] | None = None
+    saved_complexity: Complexity | None = None
 
     default_model_infos: ClassVar = {"Cases": lambda fit: str(fit.nobs), "Log-likelihood": lambda fit: f"{fit.llf:.2f}"}
     """The rows that statsmodels' `summary_col` adds."""
@@ -131,13 +133,29 @@ class Fit(Displayable):
 
     @property
     def aic(self) -> float:
-        """Akaike's information criterion."""
-        return 2 * self.df_model - 2 * self.llf
+        """Akaike's information criterion, with the parameters counted as for `bic`."""
+        return 2 * self.complexity.parameters - 2 * self.llf
 
     @property
     def bic(self) -> float:
-        """The Bayesian information criterion, with the number of cases as N."""
-        return float(np.log(self.nobs)) * self.df_model - 2 * self.llf
+        """The Bayesian information criterion.
+
+        Under clustering, weights or counts, N is the number of clusters, and the parameters are counted as tr(H·V)
+        with the sandwich covariance V.
+        """
+        return math.log(self.complexity.units) * self.complexity.parameters - 2 * self.llf
+
+    @cached_property
+    def complexity(self) -> Complexity:
+        estimation, covariance = self.estimated("Counting parameters")
+        if self.saved_complexity is not None:
+            return self.saved_complexity
+        groups = covariance.groups or self.model.sample.default_groups
+        if not groups and self.model.sample.is_unweighted:
+            return Complexity(self.df_model, self.nobs)
+        # The data decide, and not the errors that were asked for, so that fits with any errors can be compared.
+        sandwich = self.with_cov("cluster" if groups else "robust", groups).estimated("BIC")[1]
+        return effective_complexity(estimation.bread * estimation.dispersion, sandwich, self.df_model)
 
     def summary(self) -> Document:
         """The estimates, the measures of fit and anything that needs care, as a table."""
@@ -233,10 +251,9 @@ class Fit(Displayable):
 
     def refit(self, model: Any, **options: Any) -> "Fit":
         """Fit another model as this one was: with its kind of errors, and its fixed parameters where they apply."""
-        covariance, fixed = (
-            self.estimated("Refitting")[1],
-            {name: value for name, value in self.held.items() if name in model.names},
-        )
+        covariance = self.estimated("Refitting")[1]
+        held = self.held if type(model) is type(self.model) else self.model.as_logit_weights(self.held)
+        fixed = {name: value for name, value in held.items() if name in model.names}
         return model.fit(**{"cov": covariance.kind, "groups": covariance.groups, "fixed": fixed} | options)
 
     def require_converged(self, purpose: str) -> None:

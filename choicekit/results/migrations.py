@@ -20,6 +20,8 @@ def _from_1(content: Content) -> None:
     design |= {"outside_constant": False, "outside_terms": [], "compared_levels": {}}
     if covariance := content.get("covariance"):
         covariance |= {name: as_list(covariance[name]) for name in ("groups", "units")} | {"df": None}
+        estimated = len(content["theta"]) - len(content["estimation"]["fixed"])
+        content["complexity"] = {"parameters": estimated, "units": sample["cases"], "groups": None}
     model |= {"support": None, "undeclared_outside": None, "predicts_among_buyers": design["outside"] is not None}
 
 

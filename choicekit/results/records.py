@@ -40,6 +40,10 @@ class Sample:
     default_groups: list[Any]
     """The columns whose values mark cases that are not independent."""
 
+    @property
+    def is_unweighted(self) -> bool:
+        return self.roles["weight"] is None and self.roles["count"] is None
+
     @classmethod
     def of(cls, used: Cases, dropped: int, weightless: int) -> Self:
         members = None if used.panel is None else used.parts.sum(_member_count)
@@ -107,6 +111,7 @@ class FittedModel(Protocol):
     options: dict[str, Any]
     sample: Sample
     design: Design
+    layout: Layout
     names: list[str]
 
     @property
@@ -122,6 +127,7 @@ class FittedModel(Protocol):
     @property
     def undeclared_outside(self) -> Any: ...
     def with_outside_option(self, data: Cases) -> Cases: ...
+    def as_logit_weights(self, held: dict[str, float]) -> dict[str, float]: ...
     def blocks(self, purpose: str) -> Blocks[Block]: ...
     def restricted_by(self, small: Any, held: dict[str, float]) -> str: ...
     def without_surplus(self, price: int) -> str | None: ...

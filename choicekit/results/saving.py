@@ -11,6 +11,7 @@ import numpy as np
 from choicekit import __version__
 from choicekit.data.names import text
 from choicekit.errors import ChoiceKitError
+from choicekit.estimation.complexity import Complexity
 from choicekit.estimation.covariance import Covariance
 from choicekit.paths import to_path, write_file
 from choicekit.results.migrations import MIGRATIONS
@@ -46,6 +47,7 @@ def save(fit: "Fit", path: str | os.PathLike[str]) -> None:
             each.name: getattr(fit.estimation, each.name) for each in fields(Estimation) if each.name != "kernel"
         }
         content |= {"estimation": estimation, "covariance": fit.covariance._asdict(), "measures": fit.measures}
+        content["complexity"] = fit.complexity._asdict()
     content = plain(content)
     header = {"format": FORMAT, "version": VERSION, "written_by": f"choicekit {__version__}"}
     document = header | {"sha256": _checksum(content), "content": content}
@@ -89,6 +91,7 @@ def restore_fields(content: dict[str, Any]) -> dict[str, Any]:
         numbers = {"bread": np.array(estimation["bread"], float), "llf": float(np.array(estimation["llf"], float))}
         restored["estimation"] = Estimation(**estimation | numbers)
         restored["covariance"] = Covariance(**covariance | {"matrix": np.array(covariance["matrix"], float)})
+        restored["saved_complexity"] = Complexity(**content["complexity"])
         restored["saved_measures"] = {
             name: np.nan if value is None else value for name, value in content["measures"].items()
         }

@@ -35,6 +35,17 @@ def measures(fit: "Fit") -> pd.Series:
     return pd.Series({label: values[key] for key, (label, _) in MEASURES.items() if key in values})
 
 
+def describe_measures(fit: "Fit") -> list[str]:
+    notes = []
+    parameters, units, groups = fit.complexity
+    if groups is not None:
+        allowed_for = f"{units:,} clusters" if groups else "the weights or counts"
+        notes.append(f"AIC and BIC allow for {allowed_for}: the {fit.df_model} parameters count as {parameters:,.1f}.")
+    if fit.model.layout.by_person:
+        notes.append("The hit rate uses the population's tastes, and not each person's own.")
+    return notes
+
+
 def describe_errors(covariance: Covariance) -> str:
     if covariance.kind == "cluster":
         counts = " and ".join(f"{count:,}" for count in covariance.units)
@@ -62,9 +73,7 @@ def describe_sample(model: FittedModel) -> list[str]:
     if roles["weight"] is not None:
         lines.append(f"Weighted by {roles['weight']}, rescaled to a mean of one.")
     if roles["count"] is not None:
-        lines.append(
-            f"Units sold are in {roles['count']}. They are not independent choices, so AIC and BIC give no verdict."
-        )
+        lines.append(f"Units sold are in {roles['count']}.")
     return lines + sample.remarks
 
 
@@ -92,4 +101,5 @@ def sections(fit: "Fit") -> list[Section]:
         *map(Text, notes + estimation.notes),
         *model.comments(fit),
         Table(measures(fit).to_frame("value"), MEASURE_FORMATS, header=False),
+        *map(Text, describe_measures(fit)),
     ]
