@@ -39,7 +39,7 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
     for name, fit in fits.items():
         estimates = pd.DataFrame({"": fit.params, " (s.e.)": fit.bse}).reindex(names).stack()
         measures = summary.measures(fit).iloc[: 0 if name in apart else None]
-        counts = pd.Series({"Cases": fit.nobs, "Parameters": fit.df_model})
+        counts = pd.Series({"Cases": fit.nobs, "Parameters": fit.df_model}, dtype=float)
         if fit.complexity.groups is not None and name not in apart:
             counts["Parameters, as AIC and BIC count them"] = fit.complexity.parameters
         columns[name] = pd.concat([estimates.set_axis(estimates.index.map("".join)), counts, measures])

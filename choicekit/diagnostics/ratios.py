@@ -1,6 +1,7 @@
 """Odds ratios, willingness to pay and attribute importances."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,11 @@ def odds_ratios(fit: Fit) -> Estimate:
     Estimate
         By parameter name, with a column for each nest or class if they differ.
     """
-    return checked(fit, "odds_ratios").derive(fit.model.log_odds(), "Odds ratios").transformed(np.exp, "ratio")
+    log_odds = checked(fit, "odds_ratios").derive(fit.model.log_odds(), "Odds ratios")
+    if fit.profile is not None:
+        bounds = fit.conf_int()
+        log_odds = replace(log_odds, lower=bounds[0].rename(None), upper=bounds[1].rename(None))
+    return log_odds.transformed(np.exp, "ratio")
 
 
 def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Estimate:

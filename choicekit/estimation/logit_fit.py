@@ -11,7 +11,7 @@ from choicekit.errors import ChoiceKitError
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.identification import collinear_set
 from choicekit.estimation.likelihood import Likelihood
-from choicekit.estimation.optimiser import Optimum, Search, invert, is_positive, maximise, scaled
+from choicekit.estimation.optimiser import Objective, Optimum, Search, invert, is_positive, maximise, scaled
 from choicekit.estimation.separation import Undecided, separating_direction
 from choicekit.kernels.base import Terms
 from choicekit.kernels.logit import Logit
@@ -90,21 +90,26 @@ def fit_logit(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search
     return optimum
 
 
-def fit_firth(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search) -> Optimum:
-    """Maximise the log-likelihood plus ½ log det I. The optimum's value and information are without the penalty."""
-    likelihood = Likelihood(kernel, blocks)
-    identified(likelihood, search)
+def firth_objective(likelihood: Likelihood, basis: Array | None) -> Objective:
+    """The log-likelihood plus ½ log det I, with I over the free directions. The information is without the penalty."""
+    kernel, free = Logit(likelihood.kernel.utility), Search(0, 0, basis)
 
     def penalised(theta: Array, order: int) -> Terms:
         value, gradient, information = likelihood(theta)
-        free = search.free(information)
-        if not is_positive(scaled(free)[0]):
+        if not is_positive(scaled(free.free(information))[0]):
             return Terms(-np.inf)
         if order:
-            covariance = search.whole(invert(free))
-            gradient = gradient + blocks.sum(partial(kernel.penalty_gradient, theta, covariance=covariance))
-        return Terms(value + np.linalg.slogdet(free)[1] / 2, gradient, information)
+            covariance = free.whole(invert(free.free(information)))
+            gradient = gradient + likelihood.blocks.sum(partial(kernel.penalty_gradient, theta, covariance=covariance))
+        return Terms(value + np.linalg.slogdet(free.free(information))[1] / 2, gradient, information)
 
-    optimum = maximise(penalised, theta, search, secant=True)
+    return penalised
+
+
+def fit_firth(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search) -> Optimum:
+    """Maximise Firth's penalised likelihood. The optimum's value and information are without the penalty."""
+    likelihood = Likelihood(kernel, blocks)
+    identified(likelihood, search)
+    optimum = maximise(firth_objective(likelihood, search.basis), theta, search, secant=True)
     plain = likelihood(optimum.theta)
     return optimum._replace(value=plain.value, information=plain.information)

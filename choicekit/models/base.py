@@ -375,6 +375,11 @@ class Model(ABC):
         """Whether the likelihood's independent units are panel members."""
         return self.layout.by_person and self.sample.members is not None
 
+    @property
+    def has_data(self) -> bool:
+        """False once it has been saved and loaded."""
+        return self._given is not None
+
     def estimation_data(self, purpose: str) -> Cases:
         """The cases that the model was built on, less any that were dropped."""
         if self._given is None:

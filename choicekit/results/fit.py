@@ -19,6 +19,7 @@ from choicekit.estimation.complexity import Complexity, effective_complexity
 from choicekit.estimation.covariance import KINDS, Covariance
 from choicekit.estimation.uncertainty import DeltaMethod, critical_value
 from choicekit.results import saving, summary
+from choicekit.results.profiles import Profiles
 from choicekit.results.records import Estimation, FittedModel, View
 
 
@@ -35,6 +36,7 @@ class Fit(Displayable):
     covariance: Covariance | None = None
     saved_measures: dict[str, float] | None = None
     saved_complexity: Complexity | None = None
+    saved_profile: Array | None = None
 
     default_model_infos: ClassVar = {"Cases": lambda fit: str(fit.nobs), "Log-likelihood": lambda fit: f"{fit.llf:.2f}"}
     """The rows that statsmodels' `summary_col` adds."""
@@ -58,7 +60,12 @@ class Fit(Displayable):
 
     @property
     def tvalues(self) -> pd.Series:
-        """The z or t statistics: against 0, except for a nest's λ, which is tested against 1."""
+        """The z or t statistics: against 0, except for a nest's λ, which is tested against 1.
+
+        With Firth's penalty they are the signed roots of likelihood ratios.
+        """
+        if self.profile is not None:
+            return self._named(self.profile[:, 2])
         return (self.params - [self.model.nulls.get(name, 0.0) for name in self.model.names]) / self.bse
 
     @property
@@ -74,6 +81,8 @@ class Fit(Displayable):
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence intervals: normal, or under clustering from t with one degree of freedom fewer than clusters.
 
+        With Firth's penalty they are profile intervals.
+
         Parameters
         ----------
         alpha : float
@@ -85,8 +94,30 @@ class Fit(Displayable):
             The lower bounds in column 0 and the upper in column 1.
         """
         check_share("alpha", alpha)
+        if self.profile is not None:
+            return pd.DataFrame(
+                self.profile[:, :2] if alpha == 0.05 else self._profiles.bounds(alpha), self.model.names
+            )
         margin = critical_value(self.uncertainty.df, alpha) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+
+    @cached_property
+    def _profiles(self) -> Profiles:
+        return Profiles.of(self.model, self.theta, *self.estimated("A profile interval"))
+
+    @cached_property
+    def profile(self) -> Array | None:
+        """With Firth's penalty, each parameter's 95% bounds and its test statistic."""
+        if self.estimation is None or not self.estimation.penalty or not self.converged:
+            return None
+        if not self.model.has_data:
+            return self.saved_profile
+        return np.column_stack([self._profiles.bounds(0.05), self._profiles.statistics()])
+
+    def estimates(self, title: str) -> Estimate:
+        """The parameters with their intervals."""
+        bounds = np.full((2, len(self.theta)), np.nan) if self.estimation is None else self.conf_int().to_numpy().T
+        return Estimate.shaped((self.params.to_numpy(), *bounds), self.model.names, None, title)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the estimates."""
@@ -207,7 +238,7 @@ class Fit(Displayable):
             wanted = self.model.sample.default_groups
         if kind == current.kind and all(isinstance(name, str) for name in wanted) and wanted == list(current.groups):
             return self
-        return replace(self, covariance=self.model.covariance(self.theta, estimation, kind, groups))
+        return replace(self, covariance=self.model.covariance(self.theta, estimation, kind, groups), saved_profile=None)
 
     def plot(self, kind: str = "coefficients", ax: Any = None, **options: Any) -> Any:
         """Draw the fit.
@@ -227,7 +258,7 @@ class Fit(Displayable):
         self._warn_if_unconverged()
         if kind == "model":
             return self.model.plot(self, ax, **options)
-        return self.derive(View(self.model.reported, self.model.names), f"{self.model.title}: estimates").plot(ax)
+        return self.estimates(f"{self.model.title}: estimates").plot(ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the estimates, their covariance and the frozen formula as JSON, with no respondent rows.

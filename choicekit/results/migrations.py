@@ -22,6 +22,7 @@ def _from_1(content: Content) -> None:
         covariance |= {name: as_list(covariance[name]) for name in ("groups", "units")} | {"df": None}
         estimated = len(content["theta"]) - len(content["estimation"]["fixed"])
         content["complexity"] = {"parameters": estimated, "units": sample["cases"], "groups": None}
+        content["profile"] = None
     model |= {"support": None, "undeclared_outside": None, "predicts_among_buyers": design["outside"] is not None}
 
 

@@ -47,7 +47,7 @@ def save(fit: "Fit", path: str | os.PathLike[str]) -> None:
             each.name: getattr(fit.estimation, each.name) for each in fields(Estimation) if each.name != "kernel"
         }
         content |= {"estimation": estimation, "covariance": fit.covariance._asdict(), "measures": fit.measures}
-        content["complexity"] = fit.complexity._asdict()
+        content |= {"complexity": fit.complexity._asdict(), "profile": fit.profile}
     content = plain(content)
     header = {"format": FORMAT, "version": VERSION, "written_by": f"choicekit {__version__}"}
     document = header | {"sha256": _checksum(content), "content": content}
@@ -92,6 +92,7 @@ def restore_fields(content: dict[str, Any]) -> dict[str, Any]:
         restored["estimation"] = Estimation(**estimation | numbers)
         restored["covariance"] = Covariance(**covariance | {"matrix": np.array(covariance["matrix"], float)})
         restored["saved_complexity"] = Complexity(**content["complexity"])
+        restored["saved_profile"] = content["profile"] and np.array(content["profile"], float)
         restored["saved_measures"] = {
             name: np.nan if value is None else value for name, value in content["measures"].items()
         }

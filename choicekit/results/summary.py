@@ -92,8 +92,9 @@ def sections(fit: "Fit") -> list[Section]:
     frame = pd.DataFrame(columns | {LOWER: bounds[0], UPPER: bounds[1]})
     notes = [f"Held fixed, not estimated: {listing(estimation.fixed, quote=False)}."] * bool(estimation.fixed)
     if estimation.penalty:
+        method = "Wald's" if fit.profile is None else "from the profile of the penalised likelihood"
         notes.append(
-            "Estimated with Firth's penalty. The log-likelihood is without it, and the intervals are Wald intervals."
+            f"Estimated with Firth's penalty, which the log-likelihood omits. Tests and intervals are {method}."
         )
     return [
         *top,
