@@ -23,7 +23,7 @@ _HOMES = {
     "load": "loading",
     "odds_ratios": "diagnostics.ratios",
     "wtp": "diagnostics.ratios",
-    "importances": "diagnostics.ratios",
+    "importances": "diagnostics.importance",
     "iia_test": "diagnostics.iia",
     "compare": "diagnostics.comparison",
     "lr_test": "diagnostics.likelihood_ratio",
@@ -41,8 +41,8 @@ if TYPE_CHECKING:
     from choicekit.data.choice_data import ChoiceData as ChoiceData
     from choicekit.diagnostics.comparison import compare as compare
     from choicekit.diagnostics.iia import iia_test as iia_test
+    from choicekit.diagnostics.importance import importances as importances
     from choicekit.diagnostics.likelihood_ratio import lr_test as lr_test
-    from choicekit.diagnostics.ratios import importances as importances
     from choicekit.diagnostics.ratios import odds_ratios as odds_ratios
     from choicekit.diagnostics.ratios import wtp as wtp
     from choicekit.diagnostics.validation import validate as validate

@@ -212,6 +212,16 @@ class TestRatios:
         near, far = (ck.importances(logit(FRAME, f"price | I(income + {offset})")).estimate for offset in (0, 50))
         np.testing.assert_allclose(near, far)
 
+    def test_importances_include_each_persons_own_interactions(self):
+        fit = logit(FRAME, "price + quality + quality:income | 0", panel="person")
+        slopes = fit.params["quality"] + fit.params["quality:income"] * FRAME.groupby("person")["income"].first()
+        quality, price = slopes.abs() * np.ptp(FRAME["quality"]), -fit.params["price"] * np.ptp(FRAME["price"])
+        assert ck.importances(fit).estimate["quality"] == pytest.approx((quality / (quality + price)).mean())
+
+    def test_importances_by_class(self, fitted):
+        table = ck.importances(fitted("latent"), by="class").estimate
+        assert table.loc["price", "class1"] > 0.5 > table.loc["price", "class2"]
+
     def test_importances(self):
         fit = logit(FRAME.assign(size=np.resize(["s", "m", "l"], len(FRAME))), "price + size | 0")
         ranges = np.array([-fit.params["price"] * np.ptp(FRAME["price"]), np.ptp([0, *fit.params.filter(like="size")])])

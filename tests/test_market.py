@@ -165,7 +165,21 @@ class TestPricing:
         assert best.at_edge
         assert "edge of the range" in best.alerts[0]
         assert "no outside option" in best.alerts[1]
-        assert market.best_price("nabisco", cost=60, bounds=(50, 300)).estimate["nabisco"] == pytest.approx(153, abs=1)
+        assert not market.best_price("nabisco", cost=60, bounds=(50, 300)).at_edge
+
+    @pytest.mark.parametrize("bounds", [(50, 300), (0, 1e9)])
+    @pytest.mark.parametrize("formula", ["price + display", "price + I(price >= 99) + display"])
+    def test_it_scales_todays_prices_and_keeps_the_promotions(self, cracker, formula, bounds):
+        fit, frame = ck.MultinomialLogit(formula, cracker).fit(), cracker.frame
+        own = frame["brand"] == "sunshine"
+
+        def profit(mean):
+            prices = frame["price"].mask(own, frame["price"] * mean / frame["price"][own].mean())
+            return ((prices - 55) * fit.predict(frame.assign(price=prices)))[own].sum() / cracker.nobs
+
+        best = ck.Market(fit).best_price("sunshine", cost=55, bounds=bounds)
+        assert best.peak.estimate["profit per choice"] == pytest.approx(profit(best.estimate["sunshine"]))
+        assert best.peak.estimate["profit per choice"] >= 0.999 * max(map(profit, np.arange(75, 115)))
 
 
 @pytest.mark.parametrize(
@@ -182,6 +196,12 @@ class TestPricing:
         (lambda: MARKET.versus(ck.Market(FIT, FRAME.query("case > 0"))), "different cases"),
         (lambda: ck.Market(FIT, thinned(FRAME, 0.2)).calibrate({"a": 0.9}), "No constants give 'a'"),
         (lambda: ck.Market(logit(FRAME, "log(price)")).set("price", {"a": 0}), "infinite"),
+        (lambda: MARKET.scale("price", {"a": -0.05}), "make price negative"),
+        (lambda: MARKET.set("price", -1), "make price negative"),
+        (lambda: MARKET.add("new", like="a", price=-1), "make price negative"),
+        (lambda: MARKET.best_price("a", bounds=(-1, 5)), "cannot be negative"),
+        (lambda: MARKET.elasticities("quality"), "'quality' runs from -"),
+        (lambda: ck.Market(logit(FRAME, "I(price > 2)")).elasticities("price"), "threshold"),
         (lambda: ck.Market(FIT.model), "Call .fit"),
     ],
 )
@@ -198,7 +218,7 @@ def test_a_plain_frame_keeps_its_counts_and_gains_the_outside_option():
     fit = ck.MultinomialLogit("center(price)", inside.with_outside_option("none")).fit()
     for data in (inside.frame, inside.with_outside_option("None").frame):
         assert sorted(ck.Market(fit, data).shares().estimate) == pytest.approx(sorted(ck.Market(fit).shares().estimate))
-    assert not ck.Market(fit).best_price("a", cost=1).alerts
+    assert not any("outside" in alert for alert in ck.Market(fit).best_price("a", cost=1).alerts)
     assert "no outside option" in ck.Market(fit).remove("none").best_price("a", cost=1).alerts[0]
 
 
@@ -226,3 +246,104 @@ def test_chained_launches_and_observed_prices():
     assert "taken from new." in str(launched.add("newer", like="new").versus(launched).cannibalisation)
     assert MARKET.versus(MARKET.remove("a")).cannibalisation is None
     assert launched.scale("price", 2).best_price("new", cost=5).estimate["new"] <= FRAME["price"].max()
+
+
+def test_a_level_that_is_misspelt_under_a_comparison_is_refused():
+    market = ck.Market(logit(FRAME.assign(size=np.where(FRAME["display"], "Large", "Small")), "I(size == 'Large')"))
+    assert market.set("size", "large").shares().estimate.sum() == pytest.approx(1)
+    with pytest.raises(ck.ChoiceKitError, match="'Big'"):
+        market.set("size", {"a": "Big"})
+
+
+def test_a_launch_has_no_history():
+    data = data_of(logit_frame(400, tasks=8), panel="person").with_loyalty().with_last_choice()
+    market = ck.Market(ck.MultinomialLogit("price + loyalty + last_choice", data).fit())
+    given = market.add("new", like="b", loyalty=0, last_choice=0).shares().estimate
+    pd.testing.assert_series_equal(market.add("new", like="b").shares().estimate, given)
+
+
+def test_a_launch_like_an_unseen_product_is_not_the_base():
+    market = ck.Market(logit(FRAME, "price + I(alt == 'a') | 0"), FRAME.replace({"alt": {"b": "z"}}))
+    twins = market.add("new", like="z").shares().estimate
+    assert twins["new"] == pytest.approx(twins["z"])
+
+
+@pytest.mark.parametrize("step", ["I(price >= 2)", "C(price >= 2)", "I(price // 2)", "I(price >= 2):quality"])
+class TestThreshold:
+    @pytest.fixture
+    def frame(self):
+        return FRAME.assign(price=FRAME["price"].round(1))
+
+    def test_it_is_no_slope_in_an_elasticity(self, frame, step):
+        fit = logit(frame, f"price + {step}")
+        shares, own = fit.predict(), frame["alt"] == "a"
+        expected = (fit.params["price"] * frame["price"] * shares * (1 - shares))[own].sum() / shares[own].sum()
+        assert ck.Market(fit).elasticities("price").estimate.loc["a", "a"] == pytest.approx(expected)
+
+    def test_nor_in_willingness_to_pay(self, frame, step):
+        fit = logit(frame, f"price + {step}")
+        assert ck.wtp(fit, "price", at=2).estimate["asc:b"] == pytest.approx(-fit.params["asc:b"] / fit.params["price"])
+
+
+def test_a_setting_does_not_turn_a_number_into_a_switch():
+    at_one, near_one = (MARKET.set("price", value).marginal_effects("price").estimate for value in (1, 1.0001))
+    np.testing.assert_allclose(at_one, near_one, rtol=1e-3)
+
+
+@pytest.mark.parametrize("term", ["I(price / 100)", "scale(price)", "I(5 - price)"])
+def test_surplus_sees_through_rescaling(term):
+    plain, rescaled = MARKET, ck.Market(logit(FRAME, f"{term} + quality"))
+    cuts = [market.scale("price", {"a": 0.9}).versus(market).surplus.estimate for market in (plain, rescaled)]
+    np.testing.assert_allclose(*cuts, rtol=1e-6)
+
+
+class TestRange:
+    def test_a_scenario_beyond_it_says_so_even_once_loaded(self, tmp_path):
+        FIT.save(tmp_path / "model.json")
+        market = ck.Market(ck.load(tmp_path / "model.json"), FRAME.query("case < 5"))
+        shown = " ".join(str(market.set("price", {"a": 9}).versus(market)).split())
+        assert "price is beyond the observed range in 100% of the cases of a" in shown
+
+    def test_one_inside_it_does_not(self):
+        assert MARKET.set("price", 2).scale("price", {"a": 1.1}).shares().alerts == ()
+
+
+ANSWERS = {
+    "summary": lambda fit: fit.summary(),
+    "odds ratios": ck.odds_ratios,
+    "willingness to pay": lambda fit: ck.wtp(fit, "price"),
+    "importances": ck.importances,
+    "shares": lambda fit: ck.Market(fit).shares(),
+    "elasticities": lambda fit: ck.Market(fit).elasticities("price"),
+    "marginal effects": lambda fit: ck.Market(fit).marginal_effects("quality"),
+    "scenario": lambda fit: ck.Market(fit).remove("a").versus(ck.Market(fit)),
+    "source of volume": lambda fit: ck.Market(fit).remove("a").versus(ck.Market(fit)).source_of_volume,
+    "best price": lambda fit: ck.Market(fit).best_price("a"),
+    "profit curve": lambda fit: ck.Market(fit).best_price("a").profit,
+}
+
+
+@pytest.mark.parametrize("answer", ANSWERS.values(), ids=ANSWERS)
+class TestAlertsFollow:
+    def test_a_lambda_above_one(self, answer):
+        model = ck.NestedLogit("price + quality", data_of(FRAME), nests={"ab": ["a", "b"]})
+        assert "λ of 'ab' is 1.500" in str(answer(model.with_params(TRUTH | {"lambda:ab": 1.5})))
+
+    @pytest.mark.parametrize("formula", ["price", "log(price)", "price + price:income"])
+    def test_a_price_of_the_wrong_sign(self, answer, formula):
+        fit = logit(FRAME.eval("price = 5 - price"), f"{formula} + quality")
+        if answer is ANSWERS["willingness to pay"] and formula != "price":
+            assert ck.wtp(fit, "price", at={"price": 2} | ({"income": 0} if "income" in formula else {})).alerts
+        else:
+            assert "Utility rises with price" in str(answer(fit))
+
+    def test_the_same_in_willingness_to_pay_space(self, answer):
+        model = ck.MixedLogit(
+            "price + quality | 0", data_of(FRAME.head(80)), random={"quality": "normal"}, wtp_space="price"
+        )
+        assert "Utility rises with price" in str(answer(model.with_params({"price": 1, "quality": 1, "sd:quality": 1})))
+
+
+def test_a_plot_carries_the_alert():
+    ax = ck.Market(logit(FRAME.eval("price = 5 - price"))).shares().plot()
+    assert "wrong sign" in " ".join(ax.texts[-1].get_text().split())

@@ -306,3 +306,72 @@ class TestLatentClass:
         model = self.model(segmented_frame(100), classes=3, starts=1)
         with pytest.warns(ck.ChoiceKitWarning, match="class3 is empty"):
             model.fit(fixed={"membership:class3": -30})
+
+
+@pytest.mark.parametrize("name", ["mixed", "latent"])
+class TestKnownPeople:
+    @pytest.fixture
+    def fit(self, fitted, name):
+        return fitted(name)
+
+    @pytest.fixture
+    def frame(self, fit):
+        return fit.model.estimation_data("test").frame
+
+    def by_segment(self, probabilities, frame):
+        return probabilities.groupby([frame["alt"], frame["thrifty"]]).mean().unstack()
+
+    def test_a_market_uses_their_own_tastes(self, fit, frame):
+        shelf = frame.drop(columns="choice").assign(price=lambda f: f["price"].mask(f["alt"] == "a", 1))
+        expected = self.by_segment(fit.predict(shelf, history=frame), shelf)
+        np.testing.assert_allclose(ck.Market(fit, shelf).shares(by="thrifty").estimate, expected, atol=0.002)
+
+    def test_strangers_among_them_have_the_populations(self, fit, frame):
+        shelf = frame.drop(columns="choice").eval("person = person + 1000 * thrifty")
+        expected = self.by_segment(fit.predict(shelf, history=frame), shelf)
+        np.testing.assert_allclose(ck.Market(fit, shelf).shares(by="thrifty").estimate, expected, atol=0.002)
+
+    def test_a_loaded_model_learns_them_from_the_markets_choices(self, fit, frame, tmp_path):
+        fit.save(tmp_path / "model.json")
+        loaded = ck.Market(ck.load(tmp_path / "model.json"), frame).shares(by="thrifty")
+        pd.testing.assert_frame_equal(loaded.upper, ck.Market(fit).shares(by="thrifty").upper)
+
+    def test_they_can_be_turned_off(self, fit, frame):
+        shares = ck.Market(fit, history=False).shares(by="thrifty").estimate
+        np.testing.assert_allclose(shares, self.by_segment(fit.predict(), frame))
+
+    def test_importances_are_each_persons_then_averaged(self, fit, frame):
+        worths = fit.partworths().estimate
+        constants = (worths if "asc:b" in worths else fit.params.to_frame().T).filter(like="asc:").assign(base=0)
+        ranges = (worths[["price", "quality"]].abs() * np.ptp(frame[["price", "quality"]], axis=0)).assign(
+            alt=np.resize(np.ptp(constants.to_numpy(), axis=1), len(worths))
+        )
+        np.testing.assert_allclose(
+            ck.importances(fit).estimate, ranges.div(ranges.sum(axis=1), axis=0).mean(), atol=0.003
+        )
+
+    def test_counts_are_no_history(self, fit, frame):
+        with pytest.raises(ck.ChoiceKitError, match="counts"):
+            fit.partworths(ck.ChoiceData(frame, "case", "alt", panel="person", count="choice"))
+
+    def test_the_hit_rate_says_that_it_does_not_use_them(self, fit):
+        assert "hit rate uses the population's tastes" in str(fit)
+
+
+def test_a_change_in_what_predicts_the_class_moves_known_people_too():
+    frame = segmented_frame(400).eval("age = thrifty + income")
+    fit = ck.LatentClassLogit(
+        "price + quality | 0", data_of(frame, panel="person"), classes=2, membership="age", starts=2
+    ).fit()
+    known, strangers = (
+        ck.Market(fit, history=history).set("price", {"a": 1}).marginal_effects("age").estimate["a"]
+        for history in (None, False)
+    )
+    assert known == pytest.approx(strangers, rel=0.1)
+
+
+def test_importances_without_a_panel_average_over_the_population():
+    model = ck.MixedLogit("price + quality | 0", data_of(frame := logit_frame(100)), random={"quality": "normal"})
+    sizes = np.abs(np.random.default_rng(0).normal(size=100_000)) * np.ptp(frame["quality"])
+    importance = ck.importances(model.with_params({"price": -1, "quality": 0, "sd:quality": 1})).estimate["quality"]
+    assert importance == pytest.approx(np.mean(sizes / (sizes + np.ptp(frame["price"]))), abs=0.005)

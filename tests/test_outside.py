@@ -105,3 +105,44 @@ def test_validation_scores_a_forced_choice_without_it(survey):
 def test_data_that_have_it_need_a_model_that_has_it(survey):
     with pytest.raises(ck.ChoiceKitError, match="fitted without one"):
         logit(survey).predict(data_of(survey, outside="none"))
+
+
+def test_shares_of_the_category_stand_beside_those_of_the_market(fit):
+    shares = ck.Market(fit).shares()
+    bought = shares.estimate.drop("none")
+    pd.testing.assert_series_equal(shares.category.estimate, bought / bought.sum())
+    assert "Shares of the category" in str(shares)
+
+
+def test_a_scenario_gives_the_change_in_them(fit):
+    before, after = ck.Market(fit), ck.Market(fit).scale("price", {"a": 1.1})
+    change = after.shares().category.estimate - before.shares().category.estimate
+    pd.testing.assert_series_equal(after.versus(before).category.estimate, change)
+
+
+def test_a_price_for_all_leaves_it_alone(survey, added):
+    declared, right = logit(survey, outside="none"), ck.MultinomialLogit("price + quality", added).fit()
+    np.testing.assert_allclose(*(ck.Market(each).set("price", 3).shares().estimate for each in (declared, right)))
+
+
+@pytest.mark.parametrize("label", ["none", "z"])
+@pytest.mark.parametrize("answer", [ck.Market, ck.importances, lambda fit: ck.wtp(fit, "price")])
+def test_undeclared_rows_are_fitted_but_never_taken_for_a_product(survey, answer, label):
+    fit = logit(survey.replace({"alt": {"none": label}}).reset_index())
+    assert f"outside='{label}'" in fit.alerts[0]
+    with pytest.raises(ck.ChoiceKitError, match=f"outside='{label}'"):
+        answer(fit)
+
+
+def test_a_loaded_model_remembers_undeclared_rows(survey, tmp_path):
+    logit(survey).save(tmp_path / "model.json")
+    with pytest.raises(ck.ChoiceKitError, match="outside='none'"):
+        ck.Market(ck.load(tmp_path / "model.json"), survey.head(4))
+
+
+def test_a_free_product_can_be_declared_one(survey):
+    assert "none" in ck.Market(logit(survey, outside=False)).elasticities("price").estimate
+
+
+def test_a_product_that_another_column_describes_is_no_suspect(travel):
+    assert ck.MultinomialLogit("wait", travel).fit().alerts == ()

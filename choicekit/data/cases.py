@@ -29,6 +29,7 @@ class Cases(ABC):
     nobs: int
     case: Sequence[Any] = ()
     case_ids_are_positions = False
+    is_local = True
     alt: Any = None
     choice: Any = None
     count: Any = None
@@ -111,6 +112,12 @@ class Cases(ABC):
     def missing_choices(self) -> dict[str, Array]:
         """The rows whose outcome is missing, by column, where the model decides what becomes of them."""
         return {}
+
+    def has_cases_without_choice(self) -> bool:
+        return False
+
+    def has_any_choice(self) -> bool:
+        return self.has_choices
 
     def require_choices(self) -> None:
         if not self.has_choices:

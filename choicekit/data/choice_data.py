@@ -413,9 +413,15 @@ class ChoiceData(Cases):
     def missing_choices(self) -> dict[str, Array]:
         return {} if self.unanswered is None else {self.choice: self.unanswered}
 
+    def has_cases_without_choice(self) -> bool:
+        return self.outcome is not None and self.count is None and bool(np.count_nonzero(self.outcome) < self.nobs)
+
+    def has_any_choice(self) -> bool:
+        return self.outcome is not None and bool(self.outcome.any())
+
     def require_choices(self) -> None:
         super().require_choices()
-        if self.outcome is not None and self.count is None and np.count_nonzero(self.outcome) < self.nobs:
+        if self.outcome is not None and self.has_cases_without_choice():
             empty = self.sets.case_sums(self.outcome) == 0
             written = self.table[self.choice].iloc[self.sets.first_rows[empty.argmax()]]
             raise ChoiceKitError(

@@ -1,6 +1,6 @@
 """The outside option, "bought nothing": adding its rows, and noticing rows that were not declared as such."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -130,10 +130,9 @@ def _constant_and_private(codes: Array, alts: Array, size: int) -> tuple[Array, 
 def _is_described(data: "ChoiceData", rows: Array) -> bool:
     """Whether any column that tells alternatives apart changes over these rows. Row numbers do not count."""
     for name, column in data.table.items():
-        if (
-            name in (data.choice, data.count, data.available, *data.history)
-            or column.iloc[rows].astype(str).nunique() < 2
-        ):
+        if name in (data.choice, data.count, data.available, *data.history):
+            continue
+        if not isinstance(column.iloc[rows[0]], Hashable) or column.iloc[rows].nunique() < 2:
             continue
         is_row_id = column.dtype.kind != "f" and len(data.coded(name).labels) == len(column)
         if not is_row_id and data.varies_within_cases(name):

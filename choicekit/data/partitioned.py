@@ -52,6 +52,8 @@ def _apply(function: Callable[[T], U], piece: T) -> U:
 class PartitionedData(ChoiceData):
     """`ChoiceData` over a Dask frame, regrouped so that no case or panel member straddles partitions."""
 
+    is_local = False
+
     @staticmethod
     def _table_from(frame: Any) -> Any:
         # Categories that each partition made for itself have no one order, so they are treated as plain labels.

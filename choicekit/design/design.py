@@ -205,6 +205,12 @@ class Design:
             term for term in read if len({name for code in term.factors for name in expressions[code].columns}) == 1
         ]
 
+    def weight_column(self, weight: int) -> str:
+        """The column behind a generic weight whose term reads only one."""
+        name = self.column_names[0][weight]
+        term = next(term for term in self.generic if name in term.names(self.variables))
+        return self.variables.expressions[term.factors[0]].columns[0]
+
     def describes_chooser(self, column: Any) -> bool:
         """Whether the formula takes a column as one value for the whole case."""
         return bool(self.reading(column, self.chooser + self.personal))

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
-from choicekit.data.cases import Cases
 from choicekit.data.names import find, matches
 from choicekit.data.observations import Observations
 from choicekit.design.design import Design
@@ -116,30 +115,3 @@ def _point(design: Design, column: str, at: Any, needed: set[str], alt_name: str
             f"The slope of utility in '{column}' depends on {listing(lacking)}. Say where to take it: {example}."
         )
     return {name: given[find(name, list(given))] for name in needed}
-
-
-def attribute_values(design: Design, data: Cases) -> dict[str, tuple[list[int], Array]]:
-    """For each attribute with main effects, the positions of its weights and their variables at each of its values.
-
-    The alternatives themselves count as an attribute, at the mean values of the chooser variables.
-    """
-    variables, offered, attributes = design.variables, data.product_rows(), {}
-    offered = np.arange(len(data.table)) if offered is None else np.flatnonzero(offered)
-
-    def columns(terms: list[Term], rows: Array) -> Array:
-        values = {code: variables.evaluate(code, data) for term in terms for code in term.factors}
-        return np.vstack([np.empty((0, len(rows))), *(term.take(values, rows, variables) for term in terms)])
-
-    for column in variables.columns():
-        if terms := design.main_effects(column, design.generic):
-            rows = offered[np.unique(data.coded(column).codes[offered], return_index=True)[1]]
-            places = [design.column_names[0].index(name) for term in terms for name in term.names(variables)]
-            attributes[column] = places, columns(terms, rows).T
-    if attributes and design.constants:
-        one_each = offered[np.unique(data.case_of_row[offered], return_index=True)[1]]
-        mass = data.case_mass()[data.case_of_row[one_each]]
-        means = np.append(1, columns(design.chooser, one_each) @ mass / mass.sum())
-        inside = [label != variables.outside for label in design.alternatives]
-        levels = np.kron(means, np.eye(len(inside))[inside, 1:])
-        attributes[str(data.alt)] = [design.shape[0] + at for at in range(levels.shape[1])], levels
-    return attributes

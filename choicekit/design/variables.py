@@ -70,6 +70,9 @@ class Variables:
     def _comparisons(self) -> list[tuple[str, str]]:
         return [pair for expression in self.expressions.values() for pair in expression.compared]
 
+    def is_compared(self, name: str) -> bool:
+        return name in dict(self._comparisons())
+
     def refuse_misspellings(self, data: Cases) -> None:
         """A new value that is nearly the one that the formula compares with would silently count as another."""
         for name, wanted in self._comparisons():

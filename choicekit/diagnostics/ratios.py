@@ -1,4 +1,4 @@
-"""Odds ratios, willingness to pay and attribute importances."""
+"""Odds ratios and willingness to pay."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from choicekit.arrays import Array
-from choicekit.design.slopes import attribute_values, utility_slopes
+from choicekit.design.slopes import utility_slopes
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
 from choicekit.estimation.uncertainty import critical_value
+from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.fit import Fit, checked
-from choicekit.results.records import View
 
 
 def odds_ratios(fit: Fit) -> Estimate:
@@ -55,6 +55,7 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
         By parameter name. The bounds are infinite if the price weight is too weak for finite ones.
     """
     model, weights = checked(fit, "wtp").model, fit.model.weights()
+    refuse_undeclared_outside(model.undeclared_outside, "Willingness to pay")
     price = model.design.variables.name_of(price)
     slopes, involved = utility_slopes(model.design, price, at, model.sample.roles["alt"])
     if involved.all():
@@ -82,49 +83,18 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
         )
     if model.design.constants and model.design.shape[1]:
         notes.append(f"A constant's value is the premium over {model.design.alternatives[0]}.")
-    for faulty, words in (
-        (square <= 0, f"the weight of {price} is not significantly different from 0, so no finite bounds exist"),
-        (slope < 0, f"utility rises with {price}, so these ratios are not willingness to pay"),
-    ):
-        if faulty.any():
-            where = (
-                "Here" if weights.columns is None else f"In {listing(np.array(weights.columns)[faulty], quote=False)}"
-            )
-            notes.append(f"{where} {words}.")
+    alerts = fit.alerts_with(price)
+
+    def where(is_faulty: Array) -> str:
+        return "Here" if weights.columns is None else f"In {listing(np.array(weights.columns)[is_faulty], quote=False)}"
+
+    if (square <= 0).any():
+        words = f"the weight of {price} is not significantly different from 0, so no finite bounds exist"
+        notes.append(f"{where(square <= 0)} {words}.")
+    if (slope < 0).any():
+        alerts += (f"{where(slope < 0)} utility rises with {price}, so these ratios are not willingness to pay.",)
     names = [name for name, is_price in zip(weights.rows, involved, strict=True) if not is_price]
     title = f"Willingness to pay, in units of {price}" + (f", at {at}" if at is not None else "")
-    return Estimate.shaped((gain / slope, lower, upper), names, weights.columns, title, notes=tuple(notes))
-
-
-def importances(fit: Fit) -> Estimate:
-    """Attribute importances, as in conjoint analysis.
-
-    An attribute's importance is the range of its part-worths over the values in the data, as a share of the sum of
-    those ranges. It covers the main effects in the formula's first part, and the constants.
-
-    Parameters
-    ----------
-    fit : Fit
-
-    Returns
-    -------
-    Estimate
-    """
-    model, weights = checked(fit, "importances").model, fit.model.weights()
-    attributes = attribute_values(model.design, model.estimation_data("importances").local("importances"))
-    if model.design.specific or model.design.set_terms:
-        raise ChoiceKitError(
-            "Importances need each attribute to have the same weights in every alternative and choice set. Fit the "
-            "attributes in the formula's first part."
-        )
-    if not attributes:
-        raise ChoiceKitError("Importances need attributes: main effects in the first part of the formula.")
-
-    def shares(theta: Array) -> Array:
-        values = weights.function(theta)
-        ranges = np.array([np.ptp(levels @ values[places], axis=0) for places, levels in attributes.values()])
-        return ranges / ranges.sum(axis=0)
-
-    note = f"They depend on the range of each attribute in the data, and leave out interactions. {weights.note}"
-    view = View(shares, list(attributes), weights.columns, note.strip())
-    return fit.derive(view, "Attribute importances", kind="percent", chart="bars")
+    return Estimate.shaped(
+        (gain / slope, lower, upper), names, weights.columns, title, notes=tuple(notes), alerts=alerts
+    )

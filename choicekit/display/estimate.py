@@ -23,6 +23,8 @@ class Estimate(Displayable):
     ----------
     estimate, lower, upper : Series or DataFrame
         All of one shape. The bounds are NaN where there is no covariance, as after `with_params`.
+    alerts : tuple of str
+        Reasons not to take the values at face value, which the table and the plot show too.
     """
 
     estimate: Any
@@ -32,6 +34,7 @@ class Estimate(Displayable):
     notes: tuple[str, ...] = ()
     kind: str = "number"
     chart: str = "intervals"
+    alerts: tuple[str, ...] = ()
 
     @classmethod
     def shaped(cls, values: tuple[Any, Any, Any], index: Any, columns: Any, title: str, **rest: Any) -> "Estimate":
@@ -74,7 +77,10 @@ class Estimate(Displayable):
                 notes.append("The 95% intervals are in .lower and .upper.")
         if len(shown) < len(self.estimate):
             notes.append(f"These are the first {len(shown)} of {len(self.estimate):,} rows; to_frame() has them all.")
-        return [Heading(self.title), Table(whole, self.kind, shown=shown), *map(Text, notes)]
+        return [Heading(self.title), Table(whole, self.kind, shown=shown), *self.alert_sections(), *map(Text, notes)]
+
+    def alert_sections(self) -> list[Section]:
+        return [Text(words, "alert") for words in self.alerts]
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the values with their intervals, or a heat map of a matrix.
@@ -87,6 +93,11 @@ class Estimate(Displayable):
         -------
         matplotlib.axes.Axes
         """
+        from choicekit.display import plots
+
+        return plots.with_alerts(self._draw(ax), self.alerts)
+
+    def _draw(self, ax: Any) -> Any:
         from choicekit.display import plots
 
         if self.chart == "heat":

@@ -1,7 +1,7 @@
 """Plots of plain frames. A frame of values has three columns: the estimate, its lower and its upper bound."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -44,6 +44,22 @@ def _axes(ax: Any, width: float, height: float, title: str) -> Iterator[Any]:
     words = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts, *ax.get_xticklabels(), *ax.get_yticklabels()]
     for each in words + (legend.get_texts() if legend else []):
         each.set(parse_math=False, usetex=False, fontfamily=[*matplotlib.rcParams["font.family"], *_fallback_fonts()])
+
+
+def with_alerts(ax: Any, alerts: Sequence[str]) -> Any:
+    """Write each alert's first sentence under the axes, since a picture travels without its table."""
+    if alerts:
+        words = "\n".join(textwrap.fill(f"! {alert.split('. ')[0].rstrip('.')}.", 80) for alert in alerts)
+        fonts = [*matplotlib.rcParams["font.family"], *_fallback_fonts()]
+        style = {"fontsize": 8, "color": "#a85a10", "parse_math": False, "usetex": False, "fontfamily": fonts}
+        below = {
+            "xycoords": ("axes fraction", ax.xaxis.label),
+            "textcoords": "offset points",
+            "ha": "center",
+            "va": "top",
+        }
+        ax.annotate(words, (0.5, 0), (0, -6), **below, **style)
+    return ax
 
 
 def _short(label: Any, width: int = 44) -> str:

@@ -1,8 +1,9 @@
 """What every likelihood provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -53,6 +54,39 @@ class Kernel(ABC):
     def surplus(self, theta: Array, block: Block, price: int) -> Array:
         """Each case's expected maximum utility, in units of the variable whose weight is at `price`."""
         raise NotImplementedError
+
+
+class Posterior(NamedTuple):
+    """The tastes that some people may have, and how likely each is. Every array has a first axis of people."""
+
+    personal: Array
+    """(person, variable): the values of what shifts tastes or class, as they were when the person chose."""
+    draws: Array
+    """(person, dimension, possibility): standard normal draws. Classes have no dimension."""
+    chances: Array
+    """(person, possibility)"""
+
+    def of(self, people: Array | slice) -> "Posterior":
+        return Posterior(*(values[people] for values in self))
+
+    @staticmethod
+    def joined(pieces: Iterable["Posterior"]) -> "Posterior":
+        return Posterior(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+class Mixture(Protocol):
+    """A kernel in which people differ. `person` gives each case's position in the posterior."""
+
+    def prepare(self, block: Block) -> Any: ...
+
+    def prior(self, theta: Array, personal: Array) -> Posterior:
+        """What is known of people with these variables, (person, variable), before any choice is seen."""
+
+    def posterior(self, theta: Array, block: Block, prepared: Any) -> Posterior: ...
+
+    def probabilities_given(self, theta: Array, block: Block, posterior: Posterior, person: Array) -> Array: ...
+
+    def surplus_given(self, theta: Array, block: Block, posterior: Posterior, person: Array, price: int) -> Array: ...
 
 
 def softmax(values: Array) -> tuple[Array, Array]:

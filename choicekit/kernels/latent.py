@@ -7,7 +7,7 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.design.block import Block
-from choicekit.kernels.base import Kernel, Terms, softmax
+from choicekit.kernels.base import Kernel, Posterior, Terms, softmax
 from choicekit.kernels.logit import Logit
 from choicekit.kernels.products import weighted_squares
 
@@ -30,7 +30,7 @@ class LatentClass(Kernel):
         membership = theta[end:].reshape(self.classes - 1, -1) if self.classes > 1 else np.empty((0, 1))
         return theta[:end].reshape(self.classes, -1), np.vstack([np.zeros(membership.shape[1]), membership])
 
-    def prior(self, theta: Array, personal: Array) -> tuple[Array, Array]:
+    def membership(self, theta: Array, personal: Array) -> tuple[Array, Array]:
         """Class log-probabilities and probabilities before any choice is seen, as (class, person)."""
         membership = self.split(theta)[1]
         logs = membership[:, :1] + membership[:, 1:] @ personal
@@ -44,7 +44,7 @@ class LatentClass(Kernel):
 
     def _expect(self, theta: Array, block: Block, prepared: Any) -> tuple[list[Array], Array, Array, Array]:
         """Each class's choice probabilities, the prior, the posterior and each person's log-likelihood."""
-        joint, prior = self.prior(theta, block.personal[:, :: block.tasks])
+        joint, prior = self.membership(theta, block.personal[:, :: block.tasks])
         shares = []
         for index, weights in enumerate(self.split(theta)[0]):
             logs, within = Logit(self.utility).log_probabilities(weights, block)
@@ -91,19 +91,45 @@ class LatentClass(Kernel):
     def scores(self, theta: Array, block: Block, prepared: Any) -> Array:
         return self._derivatives(theta, block, prepared, 1)[1]
 
-    def posterior(self, theta: Array, block: Block, prepared: Any) -> tuple[Array, Array]:
-        """Each person's possible tastes as (person, weight, class), and their probabilities as (person, class)."""
-        chances = self._expect(theta, block, prepared)[2].T
-        return np.broadcast_to(self.split(theta)[0].T, (len(chances), self.utility.size, self.classes)), chances
+    def prior(self, theta: Array, personal: Array) -> Posterior:
+        return self._with_chances(personal, self.membership(theta, personal.T)[1])
 
-    def probabilities(self, theta: Array, block: Block, posterior: tuple[Array, Array] | None = None) -> Array:
-        chances = self.prior(theta, block.personal)[1] if posterior is None else posterior[1].T
+    def posterior(self, theta: Array, block: Block, prepared: Any) -> Posterior:
+        return self._with_chances(block.personal.T[:: block.tasks], self._expect(theta, block, prepared)[2])
+
+    def _with_chances(self, personal: Array, chances: Array) -> Posterior:
+        return Posterior(personal, np.empty((len(personal), 0, self.classes)), chances.T)
+
+    def _chances_given(self, theta: Array, block: Block, posterior: Posterior, person: Array) -> Array:
+        """(class, case). Where a scenario has changed what predicts the class, as few people move as that needs."""
+        chances = posterior.chances[person].T
+        if not len(block.personal):
+            return chances
+        before = self.membership(theta, posterior.personal[person].T)[1]
+        after = self.membership(theta, block.personal)[1]
+        leaving = chances * np.maximum(before - after, 0) / np.maximum(before, 1e-300)
+        gains = np.maximum(after - before, 0)
+        return chances - leaving + leaving.sum(axis=0) * gains / np.maximum(gains.sum(axis=0), 1e-300)
+
+    def _mixed_probabilities(self, theta: Array, block: Block, chances: Array) -> Array:
         within = [Logit(self.utility).probabilities(weights, block) for weights in self.split(theta)[0]]
         return np.einsum("cn,cjn->jn", chances, within)
 
-    def surplus(self, theta: Array, block: Block, price: int) -> Array:
+    def _mixed_surplus(self, theta: Array, block: Block, chances: Array, price: int) -> Array:
         within = [Logit(self.utility).surplus(weights, block, price) for weights in self.split(theta)[0]]
-        return (self.prior(theta, block.personal)[1] * within).sum(axis=0)
+        return (chances * within).sum(axis=0)
+
+    def probabilities(self, theta: Array, block: Block) -> Array:
+        return self._mixed_probabilities(theta, block, self.membership(theta, block.personal)[1])
+
+    def probabilities_given(self, theta: Array, block: Block, posterior: Posterior, person: Array) -> Array:
+        return self._mixed_probabilities(theta, block, self._chances_given(theta, block, posterior, person))
+
+    def surplus(self, theta: Array, block: Block, price: int) -> Array:
+        return self._mixed_surplus(theta, block, self.membership(theta, block.personal)[1], price)
+
+    def surplus_given(self, theta: Array, block: Block, posterior: Posterior, person: Array, price: int) -> Array:
+        return self._mixed_surplus(theta, block, self._chances_given(theta, block, posterior, person), price)
 
 
 def _by_person(values: Array, block: Block) -> Array:

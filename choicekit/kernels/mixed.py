@@ -12,7 +12,7 @@ import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.design.block import ABSENT, Block
-from choicekit.kernels.base import Kernel, Terms, softmax
+from choicekit.kernels.base import Kernel, Posterior, Terms, softmax
 from choicekit.kernels.devices import array_module, to_host
 from choicekit.kernels.draws import normal_points
 from choicekit.kernels.importance import Proposal, draw, propose
@@ -125,7 +125,7 @@ class Mixed(Kernel):
         for start in range(0, len(people.weight), step):
             yield people.some(slice(start, start + step))
 
-    def _integrate(self, theta: Array, people: _People, tasks: int) -> tuple[Any, Any, Any, tuple[Any, Any, Any]]:
+    def _integrate(self, theta: Array, people: _People, tasks: int) -> tuple[Any, Any, Any, tuple[Any, ...]]:
         """Each person's log-likelihood, the posterior chance of each draw, the rivals' probabilities and the tastes."""
         xp = self.xp
         draws, log_weights = draw(people.proposal, self.draws, self.seed, self.device)
@@ -135,11 +135,11 @@ class Mixed(Kernel):
         top = logs.max(axis=1)
         chances = xp.exp(logs - top[:, None])
         total = chances.sum(axis=1)
-        return top + xp.log(total / chances.shape[1]), chances / total[:, None], rivals, made
+        return top + xp.log(total / chances.shape[1]), chances / total[:, None], rivals, (draws, *made)
 
     def _derivatives(self, theta: Array, people: _People, tasks: int, order: int) -> tuple[Any, Any, Any]:
         """The weighted log-likelihood, the scores (person, parameter) and the information."""
-        logs, chances, rivals, (drivers, tastes, weights) = self._integrate(theta, people, tasks)
+        logs, chances, rivals, (_, drivers, tastes, weights) = self._integrate(theta, people, tasks)
         if order == 0:
             return logs @ people.weight, None, None
         xp, pieces = self.xp, self.tastes.pieces
@@ -189,43 +189,58 @@ class Mixed(Kernel):
         scores = [self._derivatives(theta, people, block.tasks, 1)[1] for people in self._chunks(prepared)]
         return to_host(self.xp.concatenate(scores)).T
 
-    def posterior(self, theta: Array, block: Block, prepared: _People) -> tuple[Array, Array]:
-        """Each person's possible tastes as (person, weight, draw), and their probabilities as (person, draw)."""
-        chunks = (self._integrate(theta, people, block.tasks) for people in self._chunks(prepared))
-        tastes, chances = zip(*((made[1], chances) for _, chances, _, made in chunks), strict=True)
-        return to_host(self.xp.concatenate(tastes)), to_host(self.xp.concatenate(chances))
-
-    def _population(self, theta: Array, personal: Array) -> Array:
-        """Equally likely tastes (person, weight, draw). All share their draws, so predictions ignore ids."""
+    def prior(self, theta: Array, personal: Array) -> Posterior:
+        """Everyone has the same draws, so that predictions ignore ids."""
         draws = normal_points(len(self.tastes.random), self.prediction_cost, self.seed)
-        return self.tastes.values(theta, self.tastes.drivers(draws, personal))
+        chances = np.broadcast_to(1 / draws.shape[1], (len(personal), draws.shape[1]))
+        return Posterior(personal, np.broadcast_to(draws, (len(personal), *draws.shape)), chances)
 
-    def _utilities(self, theta: Array, block: Block, tastes: Array | None) -> Iterator[tuple[slice, Array, Array]]:
-        """For a few cases at a time, the utilities (slot, case, draw) and the weights (case or 1, weight, draw)."""
-        dense, (slots, cases) = self.utility.dense(block).transpose(2, 1, 0), block.rows.shape
-        if tastes is None and not len(block.personal):
-            tastes = self._population(theta, np.empty((1, 0)))
-        step = max(CHUNK_NUMBERS["cpu"] // (slots * (self.prediction_cost if tastes is None else tastes.shape[2])), 1)
+    def posterior(self, theta: Array, block: Block, prepared: _People) -> Posterior:
+        def of_chunk(people: _People) -> Posterior:
+            _, chances, _, (draws, *_) = self._integrate(theta, people, block.tasks)
+            return Posterior(*map(to_host, (people.personal, draws, chances)))
+
+        return Posterior.joined(map(of_chunk, self._chunks(prepared)))
+
+    def _utilities(
+        self, theta: Array, block: Block, posterior: Posterior, person: Array
+    ) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """For a few cases at a time: utilities (slot, case, draw), weights (case or 1, weight, draw) and chances."""
+        dense = self.utility.dense(block).transpose(2, 1, 0)  # (case, slot, weight)
+        slots, cases = block.rows.shape
+
+        def weights_of(draws: Array, personal: Array) -> Array:
+            return self.tastes.weights(self.tastes.values(theta, self.tastes.drivers(draws, personal)))
+
+        # Unless chooser variables shift them, weights are worked out once for each person and not for each case.
+        by_person = None if len(block.personal) else weights_of(posterior.draws, posterior.personal)
+        step = max(CHUNK_NUMBERS["cpu"] // (slots * posterior.chances.shape[1]), 1)
         for start in range(0, cases, step):
             some = slice(start, start + step)
-            own = (
-                self._population(theta, block.personal.T[some])
-                if tastes is None
-                else tastes[some if len(tastes) > 1 else slice(1)]
-            )
-            weights = self.tastes.weights(own)
+            who = person[some] if len(posterior.chances) > 1 else slice(1)
+            weights = weights_of(posterior.draws[who], block.personal.T[some]) if by_person is None else by_person[who]
             values = (dense[some] @ weights).transpose(1, 0, 2)
             if block.offset is not None:
                 values += block.offset[:, some, None]
-            yield some, values, weights
+            yield some, values, weights, posterior.chances[who]
 
-    def probabilities(self, theta: Array, block: Block, posterior: tuple[Array, Array] | None = None) -> Array:
+    def probabilities_given(self, theta: Array, block: Block, posterior: Posterior, person: Array) -> Array:
         shares = np.empty(block.rows.shape)
-        for some, values, _ in self._utilities(theta, block, posterior and posterior[0]):
-            by_draw = softmax(values)[0]
-            shares[:, some] = by_draw.mean(axis=2) if posterior is None else (by_draw * posterior[1][some]).sum(axis=2)
+        for some, values, _, chances in self._utilities(theta, block, posterior, person):
+            shares[:, some] = np.vecdot(softmax(values)[0], chances)
         return shares
 
+    def surplus_given(self, theta: Array, block: Block, posterior: Posterior, person: Array, price: int) -> Array:
+        surplus = np.empty(len(person))
+        for some, values, weights, chances in self._utilities(theta, block, posterior, person):
+            surplus[some] = np.vecdot(softmax(values)[1] / -weights[:, price], chances)
+        return surplus
+
+    def _strangers(self, theta: Array, block: Block) -> tuple[Posterior, Array]:
+        return self.prior(theta, block.personal.T[:1]), np.zeros(len(block.cases), int)
+
+    def probabilities(self, theta: Array, block: Block) -> Array:
+        return self.probabilities_given(theta, block, *self._strangers(theta, block))
+
     def surplus(self, theta: Array, block: Block, price: int) -> Array:
-        pieces = self._utilities(theta, block, None)
-        return np.concatenate([(softmax(values)[1] / -weights[:, price]).mean(axis=1) for _, values, weights in pieces])
+        return self.surplus_given(theta, block, *self._strangers(theta, block), price)

@@ -1,6 +1,6 @@
 """The difference between two markets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from choicekit.design.slopes import linear_weight
 from choicekit.display.document import Heading, Section, Table, Text
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
+from choicekit.market.shares import of_category
 from choicekit.market.state import State
 
 MOST_CELLS = 2e8
@@ -27,10 +28,13 @@ class Change(Estimate):
     ----------
     before, after : Series
         The two markets' shares.
+    category : Estimate or None
+        With an outside option, the change in each product's share of what is bought.
     """
 
     before: pd.Series
     after: pd.Series
+    category: Estimate | None
     _states: tuple[State, State]
     _price: str | None
     _own: list[Any] = field(default_factory=list)
@@ -46,7 +50,7 @@ class Change(Estimate):
             )
         mass, flows = data.case_mass() / self._states[0].mass, []
         places = [np.array(positions(state.data.alternatives, labels)) for state in self._states]
-        for point in range(len(self._states[0].thetas)):
+        for point in range(len(self._states[0].points)):
             before, after = (
                 state.probabilities(point, at, len(labels)) for state, at in zip(self._states, places, strict=True)
             )
@@ -68,6 +72,7 @@ class Change(Estimate):
             title,
             kind="points",
             chart="heat",
+            alerts=self.alerts,
         )
 
     @property
@@ -98,6 +103,7 @@ class Change(Estimate):
             "Cannibalisation",
             notes=(note,),
             kind="percent",
+            alerts=self.alerts,
         )
 
     @cached_property
@@ -114,7 +120,7 @@ class Change(Estimate):
             return reason
         if reason := _incomparable(before, after):
             return reason
-        if (model.weights().function(before.thetas[0])[place] * slope >= 0).any():
+        if (model.weights().function(before.uncertainty.estimate)[place] * slope >= 0).any():
             return f"utility does not fall with '{self._price}' for everyone"
         change = (after.surplus(place) - before.surplus(place))[:, None] / slope
         return Estimate.shaped(
@@ -127,17 +133,25 @@ class Change(Estimate):
     @property
     def surplus(self) -> Estimate | None:
         """The change in consumer surplus for each choice, in money; None where the model defines none."""
-        return None if isinstance(self._surplus, str) else self._surplus
+        return None if isinstance(self._surplus, str) else replace(self._surplus, alerts=self.alerts)
+
+    def _category_table(self, change: Estimate) -> Table:
+        before, after = (shares[change.estimate.index] for shares in (self.before, self.after))
+        return _table(before / before.sum(), after / after.sum(), change)
 
     def sections(self) -> list[Section]:
-        change = self.to_frame().rename(columns={"estimate": "change"}).dropna(axis=1, how="all")
-        table = pd.concat([self.before.rename("before"), self.after.rename("after"), change], axis=1)
-        formats = dict.fromkeys(change, "points") | {"before": "percent", "after": "percent"}
-        sections: list[Section] = [Heading(self.title), Table(table, formats), *map(Text, self.notes)]
-        if len(table) <= 60 and self._states[0].data.nobs * len(table) * len(self._states[0].thetas) <= MOST_CELLS:
-            flows = self.source_of_volume
+        table = _table(self.before, self.after, self)
+        sections: list[Section] = [Heading(self.title), table, *self.alert_sections()]
+        sections += map(Text, self.notes)
+        if self.category is not None:
+            sections += [Heading(self.category.title), self._category_table(self.category)]
+        if (
+            len(self.before) <= 60
+            and self._states[0].data.nobs * len(self.before) * len(self._states[0].points) <= MOST_CELLS
+        ):
+            flows = replace(self.source_of_volume, alerts=())
             sections += flows.sections() if flows.estimate.size and min(flows.estimate.shape) > 1 else []
-            sections += launch.sections() if (launch := self.cannibalisation) else []
+            sections += replace(launch, alerts=()).sections() if (launch := self.cannibalisation) else []
         if isinstance(self._surplus, str):
             return (
                 [*sections, Text(f"No consumer surplus is given: {self._surplus}.")]
@@ -145,6 +159,12 @@ class Change(Estimate):
                 else sections
             )
         return sections + self._surplus.sections()
+
+
+def _table(before: pd.Series, after: pd.Series, change: Estimate) -> Table:
+    changes = change.to_frame().rename(columns={"estimate": "change"}).dropna(axis=1, how="all")
+    frame = pd.concat([before.rename("before"), after.rename("after"), changes], axis=1)
+    return Table(frame, dict.fromkeys(changes, "points") | {"before": "percent", "after": "percent"})
 
 
 def _incomparable(before: State, after: State) -> str | None:
@@ -166,19 +186,29 @@ def _incomparable(before: State, after: State) -> str | None:
     return None
 
 
-def change_between(before: State, after: State, title: str, price: str | None, own: Any) -> Change:
-    if not np.array_equal(before.thetas, after.thetas) or before.model.names != after.model.names:
+def change_between(
+    before: State, after: State, title: str, price: str | None, own: Any, alerts: tuple[str, ...]
+) -> Change:
+    if not np.array_equal(before.population.points, after.population.points) or before.model.names != after.model.names:
         raise ChoiceKitError("versus compares two scenarios of one fit, and these markets come from different fits.")
     old, new = before.data, after.data
     if not (old.case_labels.equals(new.case_labels) and np.allclose(old.case_mass(), new.case_mass())):
         raise ChoiceKitError("versus compares two scenarios on the same cases, and these markets have different cases.")
+    if not np.array_equal(before.person >= 0, after.person >= 0):
+        raise ChoiceKitError("versus compares two scenarios for the same people, and these markets differ in history=.")
     labels = list({text(label): label for label in [*old.alternatives, *new.alternatives]}.values())
-    shares = np.zeros((2, len(before.thetas), len(labels)))
+    shares = np.zeros((2, len(before.points), len(labels)))
     for side, state in enumerate((before, after)):
         shares[side][:, positions(state.data.alternatives, labels)] = state.shares()
     estimate, lower, upper = (
         pd.Series(values, labels) for values in before.uncertainty.interval(shares[1] - shares[0])
     )
+    category = None
+    if (outside := before.outside if after.outside is None else after.outside) is not None:
+        products, (old_shares, new_shares) = of_category(labels, outside, shares)
+        interval = before.uncertainty.interval(new_shares - old_shares)
+        words = "Shares of the category: of what is bought"
+        category = Estimate.shaped(interval, products, None, words, kind="points", chart="bars", alerts=alerts)
     return Change(
         estimate,
         lower,
@@ -189,7 +219,9 @@ def change_between(before: State, after: State, title: str, price: str | None, o
         chart="bars",
         before=pd.Series(shares[0, 0], labels),
         after=pd.Series(shares[1, 0], labels),
+        category=category,
+        alerts=alerts,
         _states=(before, after),
-        _price=price or next(iter(matches("price", before.model.design.variables.columns())), None),
+        _price=price,
         _own=[] if own is None else find_each(own, old.alternatives, "alternative"),
     )

@@ -10,16 +10,21 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find, find_each, matches, positions, text
+from choicekit.data.history import COLUMNS as HISTORY_COLUMNS
+from choicekit.data.names import check_name, find, find_each, matches, positions, text
 from choicekit.data.outside import append_alternative
+from choicekit.design.support import undeclared_outside
 from choicekit.design.variables import complete_cases
 from choicekit.display.document import Displayable, Section
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
-from choicekit.market import pricing, responses
+from choicekit.market import limits, pricing, responses
 from choicekit.market.calibration import calibrated
 from choicekit.market.change import Change, change_between
+from choicekit.market.population import population_of
+from choicekit.market.shares import Shares, shares_table
 from choicekit.market.state import State
+from choicekit.results.alerts import price_column, refuse_undeclared_outside
 from choicekit.results.fit import Fit, checked
 
 Result = TypeVar("Result", bound=Estimate)
@@ -36,11 +41,16 @@ class Market(Displayable):
     fit : Fit
         Of any model: estimated, loaded, or from `with_params` (which gives no intervals).
     data : ChoiceData or DataFrame, optional
-        The cases that make up the market. By default, the estimation data. If the model has an outside option and
-        these cases lack it, it is added.
+        The cases that make up the market. By default, the estimation data. If the model has an outside option, every
+        case is offered it.
+    price : str, optional
+        The price column. By default, one called price, or else the only one with a name like it, such as cost.
+    history : ChoiceData or False, optional
+        For a model in which people differ, the choices that show each panel member's own tastes. By default the
+        estimation data, or for a loaded model the choices in `data`. False treats everyone as a stranger.
     """
 
-    def __init__(self, fit: Fit, data: Any = None) -> None:
+    def __init__(self, fit: Fit, data: Any = None, price: str | None = None, *, history: Any = None) -> None:
         model = checked(fit, "Market").model
         given = (
             model.estimation_data("Market without data") if data is None else model.accept(data, ["weight", "count"])
@@ -48,12 +58,27 @@ class Market(Displayable):
         given = model.with_outside_option(given.local("Market"))  # Otherwise everyone would have to buy.
         cases = model.complete(given)[0]
         model.design.codes(cases, model.prediction_layout.named)
-        self._state = State(model, cases, cases, fit.uncertainty.one_sided(), fit.uncertainty.one_sided().points)
+        refuse_undeclared_outside(model.undeclared_outside, "Market answers")
+        if model.support is None:  # A format 1 file did not record whether its data had such rows.
+            refuse_undeclared_outside(undeclared_outside(cases, model.design), "Market answers")
+        uncertainty = fit.uncertainty.one_sided()
+        population = population_of(fit, uncertainty.points, cases, data, history)
+        self._state = State(model, cases, cases, uncertainty, population, np.arange(len(population.points)))
         if not self._state.mass > 0:
             raise ChoiceKitError("Every case in this market has a weight of zero. Check the weights or counts.")
+        self._fit, self._price = fit, model.price if price is None else model.design.variables.name_of(price)
         self._steps: tuple[str, ...] = ()
         dropped = given.nobs - cases.nobs
-        self._notes = (f"Cases dropped for missing values: {dropped:,}.",) * bool(dropped)
+        self._notes = (f"Cases dropped for missing values: {dropped:,}.",) * bool(dropped) + self._whose_tastes()
+
+    def _whose_tastes(self) -> tuple[str, ...]:
+        state = self._state
+        if not state.model.layout.by_person:
+            return ()
+        known = len(np.unique(state.person[state.person >= 0]))
+        if not known or state.data.members is None:
+            return ("Everyone has the population's tastes, since nobody's own choices are known.",)
+        return (f"{known:,} of {len(state.data.members.labels):,} people have their own tastes, from their choices.",)
 
     def _then(self, state: State, step: str) -> Self:
         market = copy.copy(self)
@@ -61,13 +86,17 @@ class Market(Displayable):
         state.blocks  # noqa: B018 - so that a scenario that the model cannot take fails here, not later
         return market
 
+    def _alerts(self, price: str | None = None) -> tuple[str, ...]:
+        """The fit's own, and what this market asks of it beyond its data."""
+        return (*self._fit.alerts_with(price or self._price), *limits.beyond_range(self._state))
+
     def _noted(self, result: Result) -> Result:
         return replace(result, notes=(*result.notes, *self._notes))
 
     def sections(self) -> list[Section]:
         return self.shares().sections()
 
-    def shares(self, by: str | None = None) -> Estimate:
+    def shares(self, by: str | None = None) -> Shares:
         """Market shares: the mean predicted probabilities over the actual cases.
 
         Parameters
@@ -77,7 +106,8 @@ class Market(Displayable):
 
         Returns
         -------
-        Estimate
+        Shares
+            An `Estimate`. With an outside option, its `category` has the products' shares of what is bought.
         """
         data, title = self._state.data, "Market shares" + f" after: {'; '.join(self._steps)}" * bool(self._steps)
         if by is None:
@@ -88,16 +118,8 @@ class Market(Displayable):
                 raise ChoiceKitError(
                     f"'{by}' has {len(labels):,} segments, and the limit is 200,000 shares in all. Group them."
                 )
-            values, columns = self._state.shares(codes).mT, labels.rename(by)
-        return Estimate.shaped(
-            self._state.uncertainty.share_interval(values),
-            data.alternatives,
-            columns,
-            title,
-            notes=self._notes,
-            kind="percent",
-            chart="bars",
-        )
+            values, columns = self._state.shares(codes), labels.rename(by)
+        return self._noted(shares_table(self._state, values, columns, title, self._alerts()))
 
     def elasticities(self, column: str, of: Any = None) -> Estimate:
         """Own and cross elasticities of the market shares.
@@ -116,7 +138,7 @@ class Market(Displayable):
             The row is the share that responds and the column is the alternative that changes. A column that
             describes the chooser changes for the whole case, and gives a Series.
         """
-        return self._noted(responses.elasticities(self._state, column, of))
+        return self._noted(replace(responses.elasticities(self._state, column, of), alerts=self._alerts()))
 
     def marginal_effects(self, column: str, of: Any = None) -> Estimate:
         """Average marginal effects on the shares; for a 0/1 column such as a display, the lift from 0 to 1.
@@ -131,13 +153,16 @@ class Market(Displayable):
         Estimate
             Shaped as for `elasticities`. A category that describes the chooser gets a column for each level.
         """
-        return self._noted(responses.marginal_effects(self._state, column, of))
+        return self._noted(replace(responses.marginal_effects(self._state, column, of), alerts=self._alerts()))
 
     def _rows(self, name: Any, changes: Any) -> list[tuple[Array, Any, str]]:
         """For each change, its rows, its value and whom it is for."""
         data = self._state.data
         if not isinstance(changes, Mapping | pd.Series):
-            return [(np.ones(len(data.table), bool), changes, "")]
+            # A wide table's alternatives that had no such column have no such attribute to change.
+            lacking = [label for each in matches(name, data.filled) for label in data.filled[each]]
+            rows = ~data.column(data.alt).isin(lacking).to_numpy() if lacking else np.ones(len(data.table), bool)
+            return [(rows, changes, "")]
         if not isinstance(data, ChoiceData) or responses.describes_chooser(self._state, name):
             raise ChoiceKitError(
                 f"'{name}' describes the chooser, so it takes one value for everyone, not one by alternative."
@@ -159,11 +184,15 @@ class Market(Displayable):
         Market
         """
         name = responses.model_column(self._state, column)
+        if not self._state.model.design.variables.is_numeric(name):
+            raise ChoiceKitError(f"'{name}' is a category in this model, so it cannot be scaled. Use set.")
         values, steps = self._state.data.numbers(name).astype(float), []
         for rows, factor, whose in self._rows(name, factors):
             values[rows] *= _number(factor, name)
             steps.append(f"{name}{whose} × {factor:g}")
-        return self._then(self._state.with_column(name, values), ", ".join(steps))
+        state = self._state.with_column(name, values)
+        limits.refuse_impossible(state, name)
+        return self._then(state, ", ".join(steps))
 
     def set(self, column: str, values: Any) -> Self:
         """Give a column one value in every case.
@@ -190,9 +219,11 @@ class Market(Displayable):
             state.data.numbers(name).astype(float) if numeric else state.data.column(name).to_numpy(object, copy=True)
         )
         for rows, value in changes:
+            check_name(value, f"A level of '{name}' is given by its name")
             values[rows] = _number(value, name) if numeric else value
         state = state.with_column(name, values)
         complete_cases(state.model.design.variables, state.data, "raise")
+        limits.refuse_impossible(state, name)
         return state
 
     def _long(self, purpose: str) -> ChoiceData:
@@ -233,8 +264,8 @@ class Market(Displayable):
     def add(self, name: Any, /, like: Any, nest: str | None = None, **values: Any) -> Self:
         """Launch a product that is like an existing one.
 
-        It is on offer wherever that one is, shares its constant and other parameters, and has its attributes,
-        loyalty included, except those that are given.
+        It is on offer wherever that one is, shares its constant and other parameters, and has its attributes
+        except those that are given. Nobody has bought it yet, so ``loyalty`` and ``last_choice`` start at 0.
 
         Parameters
         ----------
@@ -250,6 +281,9 @@ class Market(Displayable):
         Market
         """
         data, model = self._long("add"), self._state.model
+        check_name(name, "A new product is given by its name")
+        if name is None:
+            raise ChoiceKitError("A new product needs a name.")
         like = find(like, self._state.products, "product")
         if matches(name, [*data.alternatives, *model.design.labels]):
             raise ChoiceKitError(f"The model already has an alternative '{name}'. Give the new one another name.")
@@ -262,6 +296,8 @@ class Market(Displayable):
             launches={**self._state.launches, name: like},
         )
         state, new = self._regrouped(state, {text(name): like}), np.arange(len(cases.table)) >= len(data.table)
+        used = [column for column in model.design.attributes if matches(column, HISTORY_COLUMNS)]
+        values = {column: 0 for column in used if not matches(column, values)} | values
         for column, value in values.items():
             state = self._with_values(state, responses.model_column(state, column), [(new, value)])
         described = "".join(f", {column} = {value}" for column, value in values.items())
@@ -292,7 +328,7 @@ class Market(Displayable):
         ----------
         before : Market
         price : str, optional
-            The column in whose units consumer surplus is given. By default, one called price.
+            The column in whose units consumer surplus is given. By default, the market's price.
         own : list, optional
             The launching firm's other products, for cannibalisation. By default, the one that a launch is like.
 
@@ -306,22 +342,27 @@ class Market(Displayable):
         shared = len(before._steps) if self._steps[: len(before._steps)] == before._steps else 0
         title = f"Scenario: {'; '.join(self._steps[shared:]) or 'the market as it is'}"
         title += f", against: {'; '.join(before._steps)}" * (len(before._steps) > shared)
-        return self._noted(change_between(before._state, self._state, title, price, own))
+        price = price_column(self._state.model.design, price or self._price)
+        alerts = tuple(dict.fromkeys([*self._alerts(price), *limits.beyond_range(before._state)]))
+        return self._noted(change_between(before._state, self._state, title, price, own, alerts))
 
     def best_price(
-        self, alternatives: Any, cost: Any = 0.0, price: str = "price", bounds: Any = None
+        self, alternatives: Any, cost: Any = 0.0, price: str | None = None, bounds: Any = None
     ) -> pricing.Pricing:
         """The most profitable price for a brand, or for several brands with one owner.
+
+        All of a brand's prices are scaled by one factor, so its promotions keep their depth. The answer is the mean
+        price that results.
 
         Parameters
         ----------
         alternatives : label or list
         cost : float or dict
             The unit cost, for all or by brand. At 0, revenue is maximised.
-        price : str
-            The price column.
+        price : str, optional
+            The price column. By default, the market's.
         bounds : tuple or dict, optional
-            The lowest and highest price to try, for all or by brand. By default, the 1st and 99th percentiles of
+            The lowest and highest mean price to try, for all or by brand. By default, the 1st and 99th percentiles of
             each brand's observed prices.
 
         Returns
@@ -329,7 +370,10 @@ class Market(Displayable):
         Pricing
             An `Estimate` of the best prices, with `demand`, `revenue` and `profit` curves.
         """
-        return self._noted(pricing.best_price(self._state, alternatives, cost, price, bounds))
+        price = self._state.model.design.variables.name_of(price or self._price or "price")
+        return self._noted(
+            pricing.best_price(self._state, alternatives, cost, price, bounds, self._fit.alerts_with(price))
+        )
 
 
 def _number(value: Any, name: Any) -> float:

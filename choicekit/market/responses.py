@@ -10,7 +10,8 @@ from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.names import find_each, matches
 from choicekit.display.estimate import Estimate
-from choicekit.errors import ChoiceKitError
+from choicekit.display.numbers import cell
+from choicekit.errors import ChoiceKitError, listing
 from choicekit.market.state import State
 
 _NUDGE = 1e-5
@@ -40,8 +41,7 @@ def describes_chooser(state: State, name: Any) -> bool:
         name, design.generic + design.specific
     ):
         return False
-    codes, values = data.coded(name)
-    return len(values) > 1 and not data.sets.varies(codes).any()
+    return len(data.coded(name).labels) > 1 and not data.varies_within_cases(name)
 
 
 def _table(
@@ -64,8 +64,8 @@ def _table(
         return np.stack([respond(cases.rows_of(label)) for label in changed], axis=-1)
 
     per_case = len(data.table) / data.nobs * state.model.kernel.prediction_cost * (len(changed) + 1)
-    cases = max(int(_WORK_FOR_INTERVALS / (per_case * len(state.thetas))), _FEWEST_CASES)
-    work = per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.thetas))
+    cases = max(int(_WORK_FOR_INTERVALS / (per_case * len(state.points))), _FEWEST_CASES)
+    work = per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.points))
     if work > MOST_WORK or len(changed) * len(data.alternatives) > 1e7:
         raise ChoiceKitError(
             f"A table of {len(data.alternatives):,} by {len(changed):,} alternatives with intervals needs {work:.0e} "
@@ -73,7 +73,7 @@ def _table(
             "with of=[...], or use fewer cases: Market(fit, data)."
         )
     values, margin = columns(state.at(slice(1)), exact)[0], np.full(1, np.nan)
-    if len(state.thetas) > 1:
+    if len(state.points) > 1:
         if cases < data.nobs / 2:
             state = state.sampled(cases)
             notes.append(f"The intervals' widths come from a sample of {state.data.nobs:,} cases.")
@@ -91,16 +91,21 @@ def _table(
     )
 
 
+def _width(state: State, name: Any) -> float:
+    support = state.support[state.model.design.variables.name_of(name)]
+    return (support.high - support.low) / 4 or 1
+
+
 def _slope(relative: bool, central: bool) -> Response:
     """Differences of shares. The estimate takes central ones; forward ones, at half the cost, do for its interval."""
 
     def prepare(state: State, name: Any) -> Callable[[Array], Array]:
         values, before = state.data.numbers(name).astype(float), state.shares()
-        step = _NUDGE * (values if relative else np.nanstd(values[np.isfinite(values)]) or 1)
+        step = _NUDGE * (values if relative else _width(state, name))
 
         def respond(rows: Array) -> Array:
-            up = state.with_column(name, values + step * rows).shares()
-            change = (up - state.with_column(name, values - step * rows).shares()) / 2 if central else up - before
+            up = state.nudged(name, values + step * rows).shares()
+            change = (up - state.nudged(name, values - step * rows).shares()) / 2 if central else up - before
             with np.errstate(invalid="ignore", divide="ignore"):
                 return change / (_NUDGE * before if relative else step)
 
@@ -125,23 +130,45 @@ def _levels(state: State, name: Any) -> list[str] | None:
     )
 
 
+def _slope_note(state: State, name: Any) -> str:
+    """Refuse a column that utility has no slope in, and say what becomes of its thresholds."""
+    design = state.model.design
+    column = design.variables.name_of(name)
+    expressions = {code: each for code, each in design.variables.expressions.items() if column in each.columns}
+    if not any(each.has_slope(column) and code not in design.variables.levels for code, each in expressions.items()):
+        raise ChoiceKitError(
+            f"'{name}' is a category or a threshold in this model, so shares have no slope in it. Compare two of its "
+            f"values with market.set('{name}', ...) and versus."
+        )
+    steps = [each.label for each in expressions.values() if each.has_steps]
+    return f" It leaves out the jump at {listing(steps, quote=False)}, which a scenario includes." if steps else ""
+
+
 def elasticities(state: State, column: str, of: Any) -> Estimate:
     name = model_column(state, column)
-    if _levels(state, name) is not None:
-        raise ChoiceKitError(
-            f"'{name}' is a category in this model, so it has no elasticity. Use marginal_effects, or set and versus."
-        )
-    note = f"The percentage change in a market share for a 1% rise in {name} in every case."
+    note = f"The percentage change in a market share for a 1% rise in {name} in every case.{_slope_note(state, name)}"
+    refuse_changing_sign(state, name, "an elasticity")
     return _table(
         state, name, of, _slope(True, True), _slope(True, False), f"Elasticities to {name}", note, "thousandths"
     )
 
 
+def refuse_changing_sign(state: State, name: Any, purpose: str) -> None:
+    support = state.support[state.model.design.variables.name_of(name)]
+    if support.changes_sign:
+        raise ChoiceKitError(
+            f"'{name}' runs from {cell(support.low)} to {cell(support.high)}, so a percentage change in it means "
+            f"nothing, and {purpose} needs one. If it is logged or centred, fit the raw column, with log() or "
+            "center() in the formula; or use marginal_effects."
+        )
+
+
 def marginal_effects(state: State, column: str, of: Any) -> Estimate:
-    name, offered = model_column(state, column), state.data.offered_rows()
-    levels = _levels(state, name)
-    if levels is not None and levels != ["0", "1"]:
-        if not describes_chooser(state, name):
+    name, variables = model_column(state, column), state.model.design.variables
+    support, levels = state.support.get(variables.name_of(name)), _levels(state, name)
+    if support is None and levels != ["0", "1"]:
+        levels = levels or variables.compared_levels.get(variables.name_of(name))
+        if levels is None or not describes_chooser(state, name):
             raise ChoiceKitError(
                 f"'{name}' is a category. Compare two of its levels with market.set('{name}', ...) and versus."
             )
@@ -154,10 +181,11 @@ def marginal_effects(state: State, column: str, of: Any) -> Estimate:
             title,
             kind="points",
         )
-    if np.isin(state.data.numbers(name)[slice(None) if offered is None else offered], [0, 1]).all():
+    if support is None or support.is_binary:
         note = f"The market share with {name} at 1 in every case, less that with it at 0."
         return _table(state, name, of, _lift, _lift, f"Share lift of {name}, in points", note, "points")
     note = f"The change in a market share, as a fraction, for one more unit of {name} in every case."
+    note += _slope_note(state, name)
     return _table(
         state,
         name,

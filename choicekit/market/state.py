@@ -7,7 +7,7 @@ are solved at every point, which is how their dependence on the parameters reach
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,8 +17,10 @@ from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
+from choicekit.design.support import Support, observe
 from choicekit.estimation.blocks import Shard
 from choicekit.estimation.uncertainty import DeltaMethod
+from choicekit.market.population import Population
 from choicekit.results.records import FittedModel
 
 _MASS = "choicekit case weight"
@@ -34,8 +36,9 @@ class State:
     """The cases before any scenario changed them."""
     data: Cases
     uncertainty: DeltaMethod
-    thetas: Array
-    """(point, parameter)"""
+    population: Population
+    points: Array
+    """Which of the population's points the answers are wanted at."""
     offsets: Array | None = None
     """(point, alternative): what calibration added to the utilities."""
     launches: Mapping[Any, Any] = field(default_factory=dict)
@@ -60,6 +63,16 @@ class State:
     def mass(self) -> float:
         return float(self.data.case_mass().sum())
 
+    @cached_property
+    def person(self) -> Array:
+        """Each case's place among the known people, or -1."""
+        return self.population.people_in(self.data)
+
+    @property
+    def support(self) -> Support:
+        """The values that the model was fitted on. For a format 1 file, the market's own stand in."""
+        return self.model.support or observe(self.model.design, self.origin)
+
     @property
     def products(self) -> list[Any]:
         """The alternatives that have attributes: all but the outside option."""
@@ -67,22 +80,35 @@ class State:
         place = -1 if outside is None else self.data.match_labels([outside], labels)[0]
         return [label for at, label in enumerate(labels) if at != place]
 
-    def at(self, points: slice) -> Self:
-        return self.with_points(self.thetas[points], None if self.offsets is None else self.offsets[points])
+    @property
+    def outside(self) -> Any:
+        """The outside option's label, if it is on offer."""
+        products = self.products
+        return None if len(products) == len(self.data.alternatives) else self.data.outside
 
-    def with_points(self, thetas: Array, offsets: Array | None) -> Self:
+    def at(self, points: slice) -> Self:
+        return self.with_points(self.points[points], None if self.offsets is None else self.offsets[points])
+
+    def with_points(self, points: Array, offsets: Array | None) -> Self:
         """Other parameters on the same blocks."""
-        state = replace(self, thetas=thetas, offsets=offsets)
-        vars(state).update({name: value for name, value in vars(self).items() if name in ("blocks", "mass")})
+        return self._keeping(replace(self, points=points, offsets=offsets), "blocks", "mass", "person")
+
+    def _keeping(self, state: Self, *cached: str) -> Self:
+        vars(state).update({name: value for name, value in vars(self).items() if name in cached})
         return state
 
     def with_column(self, column: Any, values: Any) -> Self:
-        return replace(self, data=self.data.with_values({column: values}))
+        return self._keeping(replace(self, data=self.data.with_values({column: values})), "person")
 
-    def _each_point(self, placed: Placed, function: Callable[[Array, Block], Array]) -> Iterator[Array]:
+    def nudged(self, column: Any, values: Array) -> Self:
+        """With a column changed a little, and every threshold held where it is."""
+        return self._keeping(replace(self, data=self.data.nudged(column, values)), "person")
+
+    def _each_point(self, placed: Placed, function: Callable[..., Array]) -> Iterator[Array]:
         block, alts = placed
-        for point, theta in enumerate(self.thetas):
-            yield function(theta, block if self.offsets is None else block.shifted(self.offsets[point][alts]))
+        for place, point in enumerate(self.points):
+            shifted = block if self.offsets is None else block.shifted(self.offsets[place][alts])
+            yield function(self.model.kernel, point, shifted, self.person[block.cases])
 
     def shares(self, segments: Array | None = None) -> Array:
         """(point, alternative), or (point, segment, alternative) with a segment code for each case."""
@@ -91,14 +117,14 @@ class State:
         def totals(placed: Placed) -> Array:
             block, alts = placed
             places = alts if segments is None else alts + size * segments[block.cases]
-            each = self._each_point(placed, self.model.kernel.probabilities)
+            each = self._each_point(placed, self.population.probabilities)
             if places.shape[1] == 1:
                 return np.array([np.bincount(places[:, 0], shares @ block.mass, size * count) for shares in each])
             return np.array(
                 [np.bincount(places.ravel(), (shares * block.mass).ravel(), size * count) for shares in each]
             )
 
-        sums = self.blocks.sum(totals).reshape(len(self.thetas), count, size)
+        sums = self.blocks.sum(totals).reshape(len(self.points), count, size)
         with np.errstate(invalid="ignore"):
             shares = sums / sums.sum(axis=2, keepdims=True)
         return shares[:, 0] if segments is None else shares
@@ -110,19 +136,19 @@ class State:
         def fill(placed: Placed) -> None:
             block, alts = placed
             table[block.cases, np.where(block.present, columns[alts], -1)] = next(
-                state._each_point(placed, self.model.kernel.probabilities)
+                state._each_point(placed, self.population.probabilities)
             )
 
         self.blocks.map(fill)
         return table[:, :-1]
 
     def totals(self, by_row: Array) -> Array:
-        """The mean over cases of Σ probability times a value by row, at each point."""
+        """(point, quantity): the mean over cases of Σ probability times each of some (quantity, row) values."""
 
         def total(placed: Placed) -> Array:
-            weighted = by_row[placed[0].rows] * placed[0].mass
+            weighted = (by_row[:, placed[0].rows] * placed[0].mass).reshape(len(by_row), -1)
             return np.array(
-                [np.vdot(shares, weighted) for shares in self._each_point(placed, self.model.kernel.probabilities)]
+                [weighted @ shares.ravel() for shares in self._each_point(placed, self.population.probabilities)]
             )
 
         return self.blocks.sum(total) / self.mass
@@ -131,7 +157,7 @@ class State:
         """The mean consumer surplus at each point, up to a constant."""
 
         def total(placed: Placed) -> Array:
-            each = self._each_point(placed, lambda theta, block: self.model.kernel.surplus(theta, block, price))
+            each = self._each_point(placed, partial(self.population.surplus, price=price))
             return np.array([surplus @ placed[0].mass for surplus in each])
 
         return self._blocks(relative=False).sum(total) / self.mass

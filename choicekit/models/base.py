@@ -39,6 +39,7 @@ from choicekit.kernels.utility import Utility
 from choicekit.models import new_data
 from choicekit.models.prediction import Predictor
 from choicekit.models.problem import Problem, by_position
+from choicekit.results.alerts import price_column
 from choicekit.results.fit import Fit
 from choicekit.results.records import Estimation, Sample, View
 
@@ -248,6 +249,19 @@ class Model(ABC):
         """Those of some fixed values that mean the same in a plain logit, under its names."""
         return held
 
+    @property
+    def price(self) -> str | None:
+        """The column that is taken for the price unless a call names another."""
+        return price_column(self.design)
+
+    def alerts(self, fit: Fit) -> list[str]:
+        """What is wrong with the estimates, in sentences that go with every answer."""
+        return []
+
+    def mixed_price_alerts(self, theta: Array, price: str) -> list[str]:
+        """The same for a price weight that has the right sign at median tastes, but not for many people."""
+        return []
+
     def comments(self, fit: Fit) -> list[Section]:
         """What the summary adds below the estimates."""
         return []
@@ -409,6 +423,19 @@ class Model(ABC):
             return data
         sizes = matches(data.market_size or self.sample.market_size, data.table.columns)
         return data.with_outside_option(outside, sizes[0] if sizes and data.count is not None else None)
+
+    def answered_cases(self, data: Any) -> Cases | None:
+        """Those of some new cases that say what was chosen, if any do."""
+        cases = self.accept(data, ["choice"])
+        if cases.choice is None:
+            return None
+        unanswered = cases.missing_choices().get(cases.choice)
+        if unanswered is not None:
+            if unanswered.all():
+                return None
+            cases = cases.subset(~unanswered[cases.case_rows])
+        # A file of plans may have 0 in every row.
+        return cases if cases.has_any_choice() else None
 
     def complete(self, data: Cases, choices: bool = False) -> tuple[Cases, Array | None]:
         """The data less the cases that `missing` drops, and a mask of the rows that stay if any go."""

@@ -21,6 +21,7 @@ from choicekit.estimation.identification import collinear_set, weakest_direction
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, Search, invert, maximise
 from choicekit.estimation.progress import set_stage
+from choicekit.kernels.base import Posterior
 from choicekit.kernels.latent import LatentClass
 from choicekit.kernels.logit import Logit
 from choicekit.models import refusals
@@ -104,16 +105,23 @@ class LatentClassLogit(Model):
             membership[:, 0] -= direction * membership[:, 1:] @ self.design.personal_centres
         return np.concatenate([*(self.design.reported(each, direction) for each in weights), membership[1:].ravel()])
 
-    def raw_tastes(self, theta: Array, tastes: Array) -> Array:
-        return np.broadcast_to(self.weights().function(theta), tastes.shape)
+    def kernel_at(self, theta: Array, people: int | None = None) -> LatentClass:
+        return self.kernel
+
+    def tastes(self, theta: Array, posterior: Posterior) -> Array:
+        by_class = self.weights().function(theta)
+        return np.broadcast_to(by_class, (len(posterior.chances), *by_class.shape))
+
+    def utility_weights(self, theta: Array, posterior: Posterior) -> Array:
+        return self.tastes(theta, posterior)
 
     def sizes(self, theta: Array) -> Array:
         """Each class's weighted share of people."""
         if not self.design.personal:
-            return self.kernel.prior(theta, np.empty((0, 1)))[1][:, 0]
+            return self.kernel.membership(theta, np.empty((0, 1)))[1][:, 0]
 
         def totals(block: Block) -> Array:
-            return self.kernel.prior(theta, block.personal[:, :: block.tasks])[1] @ block.mass[:: block.tasks]
+            return self.kernel.membership(theta, block.personal[:, :: block.tasks])[1] @ block.mass[:: block.tasks]
 
         sizes = np.sum(self.blocks("The sizes of the classes").collect(totals), axis=0)
         return sizes / sizes.sum()
@@ -180,8 +188,6 @@ class LatentClassLogit(Model):
         optimum = maximise(full, self._by_size(best.theta) if can_reorder else best.theta, search)
         reached, sizes = _at_best(ends), self.sizes(optimum.theta)
         note = f"{reached} of {len(ends)} starts reached this maximum (seed {self.options['seed']})."
-        if reached == 1 and self.kernel.classes > 1:
-            note += " Raise starts= to make sure that it is the best."
         details = {
             "starts": len(ends),
             "starts_at_best": reached,
@@ -229,7 +235,7 @@ class LatentClassLogit(Model):
 
         def doubt(item: Any) -> Array:
             weight = item[0].mass[:: item[0].tasks]
-            return np.array([entr(self.kernel.posterior(theta, *item)[1]).sum(axis=1) @ weight, weight.sum()])
+            return np.array([entr(self.kernel.posterior(theta, *item).chances).sum(axis=1) @ weight, weight.sum()])
 
         total, people = likelihood.prepared.sum(doubt)
         return 1 - total / people / np.log(self.kernel.classes) if self.kernel.classes > 1 else np.nan
@@ -263,6 +269,11 @@ class LatentClassLogit(Model):
 
     def log_odds(self) -> View:
         return self.weights()._replace(note="Within-person odds ratios, exp(β), for a member of each class.")
+
+    def alerts(self, fit: Fit) -> list[str]:
+        if fit.estimation is None or self.kernel.classes == 1 or fit.estimation.details["starts_at_best"] > 1:
+            return []
+        return ["Only one start reached this maximum, so a better one may exist. Raise starts=."]
 
     def comments(self, fit: Fit) -> list[Section]:
         if fit.estimation is None:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.display.estimate import Estimate
-from choicekit.results.mixture import MixtureFit, people_of
+from choicekit.results.mixture import MixtureFit
+from choicekit.results.people import people_of, posteriors
 from choicekit.results.records import View
 
 if TYPE_CHECKING:
@@ -36,8 +37,8 @@ class LatentClassFit(MixtureFit):
         self._warn_if_unconverged()
         data = self._history(history, "class_probabilities without history=")
         table = np.empty((len(people_of(data)), self.model.kernel.classes))
-        for who, (_, chances) in self._posteriors(data):
-            table[who] = chances
+        for who, posterior in posteriors(self.model, self.theta, data):
+            table[who] = posterior.chances
         return pd.DataFrame(table, people_of(data), self.model.class_names)
 
     def segments(self) -> Estimate:

@@ -20,6 +20,7 @@ from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import invert, scaled
 from choicekit.estimation.simulation import MOST_DRAWS, fit_simulated
+from choicekit.kernels.base import Posterior
 from choicekit.kernels.devices import check_device
 from choicekit.kernels.draws import normal_points
 from choicekit.kernels.logit import Logit
@@ -33,6 +34,9 @@ from choicekit.results.fit import Fit
 from choicekit.results.records import Estimation, View
 
 POPULATION = 8192
+_KEPT_DRAWS = 1_000_000
+"""About how many posterior draws a market keeps, over all its people."""
+_MANY_LIKE_PAYING = 0.2
 
 
 class MixedLogit(Model):
@@ -203,8 +207,13 @@ class MixedLogit(Model):
             theta[self._correlated] = correlations.entries_of(params[self._correlated], self.names[self._correlated])
         return theta
 
-    def kernel_at(self, theta: Array) -> Mixed:
-        return replace(self.kernel, anchor=theta)
+    def kernel_at(self, theta: Array, people: int | None = None) -> Mixed:
+        kernel = replace(self.kernel, anchor=theta)
+        if people is None:
+            return kernel
+        # With more people, each needs fewer draws for the same precision of an average.
+        draws = np.clip(_KEPT_DRAWS // people, 64, min(kernel.prediction_cost, 512))
+        return replace(kernel, draws=2 ** int(np.log2(draws)))
 
     def population(self, theta: Array, personal: Array | None = None) -> Array:
         """Equally likely tastes, as (1, weight, draw). `personal` has a row for each draw, or is typical."""
@@ -224,6 +233,13 @@ class MixedLogit(Model):
 
     def raw_tastes(self, theta: Array, tastes: Array) -> Array:
         return tastes + (self.design.reported(theta) - theta)[: self.weight_count, None]
+
+    def tastes(self, theta: Array, posterior: Posterior) -> Array:
+        tastes = self.kernel.tastes
+        return self.raw_tastes(theta, tastes.values(theta, tastes.drivers(posterior.draws, posterior.personal)))
+
+    def utility_weights(self, theta: Array, posterior: Posterior) -> Array:
+        return self.kernel.tastes.weights(self.tastes(theta, posterior))
 
     def fit(
         self,
@@ -348,6 +364,28 @@ class MixedLogit(Model):
         finite = price not in self.kernel.tastes.random or price in self.kernel.tastes.signs
         return None if finite else "a random price weight that can be near 0 gives it no mean; use '-lognormal'"
 
+    @property
+    def price(self) -> str | None:
+        place = self.kernel.tastes.price
+        return super().price if place is None else self.design.weight_column(place)
+
+    def alerts(self, fit: Fit) -> list[str]:
+        if fit.estimation is not None and (fit.estimation.details["simulation_error"] or 0) > 0.5:
+            return ["The simulation error is not small beside the standard errors. Leave draws= out, or raise it."]
+        return []
+
+    def mixed_price_alerts(self, theta: Array, price: str) -> list[str]:
+        linear = linear_weight(self.design, price)
+        if linear is None or linear.place not in self.varying:
+            return []
+        rising = np.mean(self.population(theta)[0, linear.place] * linear.slope > 0)
+        if rising < _MANY_LIKE_PAYING:
+            return []
+        return [
+            f"Utility rises with {price} for {rising:.0%} of people, which is the wrong sign for a price and "
+            "overstates what a higher one earns. Make its taste '-lognormal'."
+        ]
+
     def comments(self, fit: Fit) -> list[Section]:
         tastes, names = self.kernel.tastes, self.weight_names
         notes = [
@@ -362,8 +400,6 @@ class MixedLogit(Model):
                 f"For {listing((names[weight] for weight in tastes.signs), quote=False)}, the parameters are those of "
                 "the log of the taste's size."
             )
-        if fit.estimation is not None and (fit.estimation.details["simulation_error"] or 0) > 0.5:
-            notes.append("The simulation error is not small beside the standard errors. Leave draws= out, or raise it.")
         if self.design.personal:
             notes.append("The spread below is among people with typical values of the variables that shift the means.")
         drawn = self.raw_tastes(fit.theta, self.population(fit.theta))[0, self.varying]

@@ -1,12 +1,13 @@
 """What a fitted mixed logit adds to a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from choicekit.arrays import Array
 from choicekit.display.estimate import Estimate
+from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.mixture import MixtureFit
 from choicekit.results.records import View
 
@@ -40,6 +41,7 @@ class MixedFit(MixtureFit):
         """
         self.require_converged("wtp_distribution")
         model = self.model
+        refuse_undeclared_outside(model.undeclared_outside, "Willingness to pay")
         place, slope = model.linear_price(price, "The distribution")
         people = model.sampled_people("wtp_distribution with shift=")
         others = [weight for weight in range(model.weight_count) if weight != place]
@@ -56,7 +58,8 @@ class MixedFit(MixtureFit):
             [f"{each:.0%}" for each in _QUANTILES],
             note,
         )
-        return self.derive(view, f"Willingness to pay across people, in units of {price}: quantiles")
+        table = self.derive(view, f"Willingness to pay across people, in units of {price}: quantiles")
+        return replace(table, alerts=self.alerts_with(model.design.weight_column(place)))
 
 
 def _smooth_quantiles(values: Array) -> Array:

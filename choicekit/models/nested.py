@@ -172,21 +172,24 @@ class NestedLogit(Model):
                 )
         return problem.conclude(optimum, search, self.kernel, fault)
 
-    def comments(self, fit: Fit) -> list[Section]:
-        sections: list[Section] = []
+    def alerts(self, fit: Fit) -> list[str]:
+        alerts = []
 
         def check(branch: _Branch, ceiling: float, above: str) -> None:
             if branch.name in self._place and branch is not self._root:
                 value = fit.theta[self._place[branch.name]]
-                if value > ceiling:
+                if value > ceiling + 1e-9:
                     words = f"The λ of '{branch.name}' is {value:.3f}, above {above}. That is outside the range that "
                     words += "utility maximisation allows: its members are no closer substitutes than the rest."
-                    sections.append(Text(words, "alert"))
+                    alerts.append(words)
                 ceiling, above = (value, f"that of its parent '{branch.name}'") if value < ceiling else (ceiling, above)
             for each in branch.branches:
                 check(each, ceiling, above)
 
         check(self._root, 1.0, "1")
+        return alerts
+
+    def comments(self, fit: Fit) -> list[Section]:
         branches = self._root.walk()[1:]
         members = {
             each.name: [self.design.labels[code] for code in each.leaves] + [inner.name for inner in each.branches]
@@ -196,7 +199,7 @@ class NestedLogit(Model):
         notes = [(f"Nests: {tree}. Each λ is tested against 1, the plain logit; a lower λ means closer substitutes.")]
         if single := [each.name for each in branches if each.name not in self._place]:
             notes.append(f"λ is fixed at 1 for {listing(single)}, since a nest of one has no choice inside it.")
-        return [*sections, *map(Text, notes)]
+        return list(map(Text, notes))
 
     def log_odds(self) -> View:
         """β/λ for each weight that compares two alternatives of one nest."""

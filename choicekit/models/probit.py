@@ -137,6 +137,28 @@ class MultinomialProbit(Model):
             "A probit has no odds ratios. Use Market(fit).marginal_effects(column) or wtp(fit, price)."
         )
 
+    def alerts(self, fit: Fit) -> list[str]:
+        if not fit.converged or len(self.design.alternatives) < 3:
+            return []
+        alerts = []
+        errors = fit.bse.iloc[self.weight_count :]
+        weak = [
+            name for name, error in errors.items() if error > (0.3 if name.startswith("corr") else fit.params[name] / 2)
+        ]
+        if weak:
+            alerts.append(
+                f"{listing(weak, quote=False)} {'is' if len(weak) == 1 else 'are'} barely identified: the 95% "
+                "interval covers most possible values. A nested logit asks less of the data."
+            )
+        factor = self.kernel.factor(fit.theta)[1:]
+        unit_rows = factor / np.linalg.norm(factor, axis=1, keepdims=True)
+        if np.linalg.svd(unit_rows, compute_uv=False).min() < 1.01 * _LEAST_OWN_PART:
+            alerts.append(
+                "The errors' covariance is nearly singular, so it is barely identified and its standard errors are "
+                "unreliable."
+            )
+        return alerts
+
     def comments(self, fit: Fit) -> list[Section]:
         labels = [text(label) for label in self.design.alternatives]
         if len(labels) < 3:
@@ -144,30 +166,6 @@ class MultinomialProbit(Model):
         sections: list[Section] = [
             Text(f"sd and corr describe each error less that of {labels[0]}; sd:{labels[1]} is fixed at 1.")
         ]
-        if fit.converged:
-            factor, errors = self.kernel.factor(fit.theta)[1:], fit.bse.iloc[self.weight_count :]
-            weak = [
-                name
-                for name, error in errors.items()
-                if error > (0.3 if name.startswith("corr") else 0.5 * fit.params[name])
-            ]
-            if weak:
-                words = (
-                    f"{listing(weak, quote=False)} {'is' if len(weak) == 1 else 'are'} barely identified: the 95% "
-                    "interval "
-                )
-                sections.append(
-                    Text(words + "covers most possible values. A nested logit asks less of the data.", "alert")
-                )
-            if (
-                np.linalg.svd(factor / np.linalg.norm(factor, axis=1, keepdims=True), compute_uv=False).min()
-                < 1.01 * _LEAST_OWN_PART
-            ):
-                words = (
-                    "The errors' covariance is nearly singular, so it is barely identified and its standard errors "
-                    "are unreliable."
-                )
-                sections.append(Text(words, "alert"))
         pairs = np.array(list(combinations(range(len(labels)), 2)))
 
         def likeness(theta: Array) -> Array:
@@ -183,7 +181,7 @@ class MultinomialProbit(Model):
             View(likeness, [f"{labels[one]} and {labels[other]}" for one, other in pairs], note=note),
             "Distance between alternatives",
         )
-        return sections + table.transformed(np.exp, "thousandths").sections()
+        return sections + replace(table.transformed(np.exp, "thousandths"), alerts=()).sections()
 
     def restricted_by(self, small: Model, held: dict[str, float]) -> str:
         return "inside" if isinstance(small, MultinomialProbit) else UNRELATED

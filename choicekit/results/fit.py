@@ -12,6 +12,7 @@ import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.names import as_list
+from choicekit.data.outside import undeclared_message
 from choicekit.display.document import Displayable, Document, Section
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, check_option, check_share, warn
@@ -19,6 +20,8 @@ from choicekit.estimation.complexity import Complexity, effective_complexity
 from choicekit.estimation.covariance import KINDS, Covariance
 from choicekit.estimation.uncertainty import DeltaMethod, critical_value
 from choicekit.results import saving, summary
+from choicekit.results.alerts import price_alerts
+from choicekit.results.people import KnownPeople
 from choicekit.results.profiles import Profiles
 from choicekit.results.records import Estimation, FittedModel, View
 
@@ -117,7 +120,7 @@ class Fit(Displayable):
     def estimates(self, title: str) -> Estimate:
         """The parameters with their intervals."""
         bounds = np.full((2, len(self.theta)), np.nan) if self.estimation is None else self.conf_int().to_numpy().T
-        return Estimate.shaped((self.params.to_numpy(), *bounds), self.model.names, None, title)
+        return Estimate.shaped((self.params.to_numpy(), *bounds), self.model.names, None, title, alerts=self.alerts)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the estimates."""
@@ -188,6 +191,24 @@ class Fit(Displayable):
         sandwich = self.with_cov("cluster" if groups else "robust", groups).estimated("BIC")[1]
         return effective_complexity(estimation.bread * estimation.dispersion, sandwich, self.df_model)
 
+    @cached_property
+    def alerts(self) -> tuple[str, ...]:
+        """What is wrong with the estimates, such as a λ above 1. Every table that is drawn from them repeats these."""
+        return self.alerts_with(self.model.price)
+
+    def alerts_with(self, price: str | None) -> tuple[str, ...]:
+        """The alerts, taking this column for the price."""
+        outside = self.model.undeclared_outside
+        return (
+            *([] if outside is None else [undeclared_message(outside)]),
+            *self.model.alerts(self),
+            *price_alerts(self.model, self.theta, price),
+        )
+
+    def known_people(self, points: Array, history: Any = None) -> KnownPeople | None:
+        """Each panel member's own tastes at some values of the parameters, in a model where people differ."""
+        return None
+
     def summary(self) -> Document:
         """The estimates, the measures of fit and anything that needs care, as a table."""
         return Document(self.sections())
@@ -214,7 +235,7 @@ class Fit(Displayable):
         self._warn_if_unconverged()
         return self.model.predict(self.theta, data)
 
-    def predict_as_offered(self, data: Any) -> Any:
+    def predict_as_offered(self, data: Any, history: Any = None) -> Any:
         """As `predict`, but a case that lacks the outside option does not get it."""
         return self.model.predict(self.theta, data, as_offered=True)
 
@@ -311,7 +332,7 @@ class Fit(Displayable):
         """A view's values with delta-method intervals."""
         interval = self.uncertainty.interval(self.uncertainty.evaluate(view.function))
         notes = (view.note,) if view.note else ()
-        return Estimate.shaped(interval, view.rows, view.columns, title, notes=notes, **display)
+        return Estimate.shaped(interval, view.rows, view.columns, title, notes=notes, alerts=self.alerts, **display)
 
 
 def checked(fit: Any, purpose: str) -> Fit:

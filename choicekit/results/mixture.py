@@ -1,39 +1,19 @@
 """Results of models in which people differ."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.names import positions
-from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
-from choicekit.design.layout import Cut, Layout
+from choicekit.design.layout import Cut
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError
-from choicekit.estimation.blocks import build_shard
 from choicekit.results.fit import Fit
-from choicekit.results.records import FittedModel
-
-Posterior = tuple[Array, Array]
-"""People's possible tastes as (person, weight, possibility), and their probabilities as (person, possibility)."""
-
-
-class MixtureModel(FittedModel, Protocol):
-    layout: Layout
-
-    @property
-    def varying(self) -> list[int]:
-        """The weights that differ between people."""
-
-    def kernel_at(self, theta: Array) -> Any: ...
-
-    def raw_tastes(self, theta: Array, tastes: Array) -> Array:
-        """Posterior tastes on the scale of the reported parameters."""
+from choicekit.results.people import KnownPeople, MixtureModel, people_of, posteriors
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,21 +23,27 @@ class MixtureFit(Fit):
     model: MixtureModel
 
     def _history(self, history: Any, purpose: str) -> Cases:
-        data = self.model.estimation_data(purpose) if history is None else self.model.accept(history, ["choice"])
-        data = self.model.complete(data.local(purpose), choices=True)[0]
+        if history is None:
+            data = self.model.estimation_data(purpose).local(purpose)
+            data.require_choices()
+            return data
+        data = self.model.accept(history, ["choice"]).local(purpose)
+        if data.count is not None:
+            raise ChoiceKitError(
+                "history= needs each person's single choices, and these data have counts. Give each unit that was "
+                "bought a case of its own, with choice=."
+            )
+        data = self.model.complete(data, choices=True)[0]
+        if data.has_choices and data.has_cases_without_choice():
+            data = self.model.with_outside_option(data)
         data.require_choices()
         return data
 
-    def _posteriors(self, data: Cases) -> Iterator[tuple[Array, Posterior]]:
-        """Block by block, the positions of some people and their posterior."""
-        kernel = self.model.kernel_at(self.theta)
-
-        def posterior(block: Block) -> tuple[Array, Posterior]:
-            people = block.units if block.members is None else block.members
-            return people, kernel.posterior(self.theta, block, kernel.prepare(block))
-
-        # Small blocks, taken one at a time, since a posterior has every draw of every person in it.
-        return map(posterior, build_shard(data, self.model.design, replace(self.model.layout, numbers=40_000)).items)
+    def known_people(self, points: Array, history: Any = None) -> KnownPeople | None:
+        data = self._history(history, "Each person's own tastes")
+        if data.members is None and history is not None:
+            raise ChoiceKitError("To tell who is who, both the data and the history need panel=.")
+        return None if data.members is None else KnownPeople.learn(self.model, points, data)
 
     def partworths(self, history: Any = None) -> Estimate:
         """Each person's weights, given their choices.
@@ -76,22 +62,16 @@ class MixtureFit(Fit):
         self.require_converged("partworths")
         data, varying = self._history(history, "partworths without history="), self.model.varying
         people = people_of(data)
-        table = np.empty((3, len(people), len(varying)))
-        for who, (tastes, chances) in self._posteriors(data):
-            tastes = self.model.raw_tastes(self.theta, tastes)[:, varying]
-            order = tastes.argsort(axis=2)
-            ordered = np.take_along_axis(tastes, order, 2)
-            below = np.take_along_axis(chances[:, None], order, 2).cumsum(axis=2)
-            bounds = [
-                np.take_along_axis(ordered, (below < level).sum(axis=2, keepdims=True), 2)[..., 0]
-                for level in (0.025, 0.975)
-            ]
-            mean = np.einsum("ukr,ur->uk", tastes, chances)
-            # With classes, nearly all the mass can sit on one value while the mean lies just beside it.
-            table[:, who] = mean, np.minimum(bounds[0], mean), np.maximum(bounds[1], mean)
+        means, lower, upper = np.empty((3, len(people), len(varying)))
+        for who, posterior in posteriors(self.model, self.theta, data):
+            tastes = self.model.tastes(self.theta, posterior)[:, varying]
+            means[who] = np.einsum("pkr,pr->pk", tastes, posterior.chances)
+            lower[who], upper[who] = _quantiles(tastes, posterior.chances, [0.025, 0.975])
+        # With classes, nearly all the mass can sit on one value while the mean lies just beside it.
+        interval = means, np.minimum(lower, means), np.maximum(upper, means)
         names = [self.model.design.names[weight] for weight in varying]
         return Estimate.shaped(
-            (table[0], table[1], table[2]), people, names, "Part-worths of each person, given their choices"
+            interval, people, names, "Part-worths of each person, given their choices", alerts=self.alerts
         )
 
     def predict(self, data: Any = None, history: Any = None) -> Any:
@@ -110,13 +90,19 @@ class MixtureFit(Fit):
         Series
             On the long frame's own index.
         """
-        if history is None:
-            return super().predict(data)
         self._warn_if_unconverged()
-        earlier = self._history(history, "predict with history=")
+        return self._predict(data, history, as_offered=False)
+
+    def predict_as_offered(self, data: Any, history: Any = None) -> Any:
+        return self._predict(data, history, as_offered=True)
+
+    def _predict(self, data: Any, history: Any, as_offered: bool) -> Any:
+        if history is None:
+            return self.model.predict(self.theta, data, as_offered=as_offered)
+        earlier, kernel = self._history(history, "predict with history="), self.model.kernel_at(self.theta)
 
         def personalise(builder: BlockBuilder, shares: Array) -> None:
-            members = builder.data.local("predict with history=").members
+            members = builder.data.members
             if members is None or earlier.members is None:
                 raise ChoiceKitError("To tell who is who, both the data and the history need panel=.")
             known = np.array(positions(members.labels.tolist(), earlier.members.labels.tolist()))[members.codes]
@@ -124,17 +110,19 @@ class MixtureFit(Fit):
                 raise ChoiceKitError("No panel member in the data appears in the history. Check that their ids match.")
             order = np.argsort(known, kind="stable")
             starts = np.searchsorted(known[order], np.arange(len(earlier.members.labels) + 1))
-            for who, (tastes, chances) in self._posteriors(earlier):
+            for who, posterior in posteriors(self.model, self.theta, earlier):
                 cases = np.concatenate([order[starts[person] : starts[person + 1]] for person in who])
                 person = np.repeat(np.arange(len(who)), starts[who + 1] - starts[who])
-                for start in range(0, len(cases), 256):
-                    some = slice(start, start + 256)
-                    block = builder.build(Cut(cases[some], None, 1, aligned=False))
-                    posterior = tastes[person[some]], chances[person[some]]
-                    shares[block.rows] = self.model.kernel_at(self.theta).probabilities(self.theta, block, posterior)
+                if len(cases):
+                    block = builder.build(Cut(cases, None, 1, aligned=False))
+                    shares[block.rows] = kernel.probabilities_given(self.theta, block, posterior, person)
 
-        return self.model.predict(self.theta, data, personalise)
+        return self.model.predict(self.theta, data, personalise, as_offered)
 
 
-def people_of(data: Cases) -> pd.Index:
-    return data.case_labels if data.members is None else data.members.labels.rename(data.panel)
+def _quantiles(values: Array, chances: Array, levels: list[float]) -> list[Array]:
+    """Of values (person, weight, possibility) with chances (person, possibility), each as (person, weight)."""
+    order = values.argsort(axis=2)
+    ordered = np.take_along_axis(values, order, 2)
+    below = np.take_along_axis(chances[:, None], order, 2).cumsum(axis=2)
+    return [np.take_along_axis(ordered, (below < level).sum(axis=2, keepdims=True), 2)[..., 0] for level in levels]

@@ -80,9 +80,10 @@ def describe_sample(model: FittedModel) -> list[str]:
 def sections(fit: "Fit") -> list[Section]:
     model, estimation = fit.model, fit.estimation
     top: list[Section] = [Heading(f"{model.title}: {model.formula}")]
+    alerts = [Text(words, "alert") for words in fit.alerts]
     if estimation is None or fit.covariance is None:
         table = Table(fit.params.to_frame("value"))
-        return [*top, table, Text("These weights were given, not estimated."), *model.comments(fit)]
+        return [*top, table, Text("These weights were given, not estimated."), *alerts, *model.comments(fit)]
     if estimation.failure:
         top.append(Text(f"DID NOT CONVERGE, so these are not estimates: {estimation.failure}", "alert"))
     top.append(Text(" ".join([*describe_sample(model), f"Standard errors are {describe_errors(fit.covariance)}."])))
@@ -99,6 +100,7 @@ def sections(fit: "Fit") -> list[Section]:
     return [
         *top,
         Table(frame, {statistic: "hundredths", "p": "p"}),
+        *alerts,
         *map(Text, notes + estimation.notes),
         *model.comments(fit),
         Table(measures(fit).to_frame("value"), MEASURE_FORMATS, header=False),

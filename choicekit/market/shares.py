@@ -1,0 +1,53 @@
+"""Shares of the market and, where people may buy nothing, of the category."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicekit.arrays import Array
+from choicekit.data.names import positions
+from choicekit.display.document import Section
+from choicekit.display.estimate import Estimate
+from choicekit.market.state import State
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Shares(Estimate):
+    """Each alternative's share of the market, in which "bought nothing" counts too.
+
+    Attributes
+    ----------
+    category : Estimate or None
+        With an outside option, each product's share of what is bought, which does not rest on the market's size.
+    """
+
+    category: Estimate | None
+
+    def sections(self) -> list[Section]:
+        sections = super().sections()
+        if self.category is None:
+            return sections
+        return sections + replace(self.category, alerts=()).sections()
+
+
+def of_category(labels: list[Any], outside: Any, shares: Array) -> tuple[list[Any], Array]:
+    """The products, and their shares of what is bought, from shares with the alternatives on the last axis."""
+    place = positions([outside], labels, loose=True)[0]
+    bought = np.delete(shares, place, axis=-1)
+    with np.errstate(invalid="ignore"):
+        return labels[:place] + labels[place + 1 :], bought / bought.sum(axis=-1, keepdims=True)
+
+
+def shares_table(state: State, shares: Array, segments: pd.Index | None, title: str, alerts: tuple[str, ...]) -> Shares:
+    """From shares (point, alternative), or (point, segment, alternative)."""
+
+    def table(labels: list[Any], values: Array, title: str) -> Estimate:
+        interval = state.uncertainty.share_interval(values if segments is None else values.mT)
+        return Estimate.shaped(interval, labels, segments, title, kind="percent", chart="bars", alerts=alerts)
+
+    labels, category = state.data.alternatives, None
+    if state.outside is not None:
+        category = table(*of_category(labels, state.outside, shares), "Shares of the category: of what is bought")
+    return Shares(**vars(table(labels, shares, title)), category=category)
