@@ -148,7 +148,12 @@ def validate(
     scored = np.any(tests, axis=0)[cells.case] & cells.offered
     cells = _Cells(*(values[scored] for values in cells))
     scores = pd.DataFrame({name: _score(values[scored], cells) for name, values in predictions.items()}).T
-    return Validation(scores, _calibration(predictions["model"][scored], cells), method)
+    if model.layout.by_person:
+        uses_own = by == "time" and data.panel is not None
+        tastes = "each person's own tastes, from their earlier choices" if uses_own else "the population's tastes"
+        method += f" Predictions use {tastes}."
+    clusters = cells.case if data.members is None else data.members.codes[cells.case]
+    return Validation(scores, _calibration(predictions["model"][scored], cells, clusters), method)
 
 
 def _flat(prediction: Any, data: Cases) -> Array:
@@ -239,13 +244,21 @@ def _score(predicted: Array, cells: _Cells) -> dict[str, float]:
     }
 
 
-def _calibration(predicted: Array, cells: _Cells) -> pd.DataFrame:
+def _calibration(predicted: Array, cells: _Cells, clusters: Array | None = None) -> pd.DataFrame:
+    """`clusters` code each cell's independent unit, for the intervals."""
     mass, tenth = np.bincount(cells.case, cells.chosen)[cells.case], np.minimum(predicted * 10, 9).astype(int)
     weight, expected, seen, squares = (
         np.bincount(tenth, values, 10) for values in (mass, predicted * mass, cells.chosen, mass**2)
     )
     used = weight > 0
     observed, size = seen[used] / weight[used], weight[used] ** 2 / squares[used]
+    if clusters is not None:
+        # A household's repeated choices are worth fewer independent cases, by as much as they agree with each other.
+        residuals = cells.chosen - mass * (seen / np.maximum(weight, 1e-300))[tenth]
+        totals = np.bincount(clusters * 10 + tenth, residuals, 10 * (clusters.max() + 1)).reshape(-1, 10)
+        variance = np.square(totals).sum(axis=0)[used] / weight[used] ** 2
+        worth = np.divide(observed * (1 - observed), variance, out=size.copy(), where=variance > 1e-20)
+        size = np.minimum(size, worth)
     # Wilson's interval, on the number of independent cases that the weights are worth.
     centre, margin = (
         observed + Z**2 / (2 * size),
