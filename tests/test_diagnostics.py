@@ -87,6 +87,18 @@ class TestIIA:
         rows = [ck.iia_test(logit(logit_frame(1000, seed)), drop="a").hausman.iloc[0] for seed in range(100)]
         assert np.mean([row["robust_statistic"] / row["df"] for row in rows]) == pytest.approx(1, abs=0.2)
 
+    def test_loyalty_is_not_advised_when_the_model_has_it(self):
+        data = data_of(nested_frame(3000, tasks=6), panel="person").with_loyalty()
+        test = ck.iia_test(ck.MultinomialLogit("price + quality + loyalty", data).fit())
+        assert test.rejected
+        assert "with_loyalty" not in test.verdict
+
+    def test_a_context_logit_is_not_sent_to_long_form(self):
+        better = {"price": "lower", "quality": "higher"}
+        test = ck.iia_test(ck.ContextLogit("price + quality", data_of(nested_frame(3000)), attributes=better).fit())
+        assert test.rejected
+        assert "long form" not in test.verdict
+
     def test_softmax_regression_and_other_models(self, fitted):
         assert (
             len(ck.iia_test(ck.LogisticRegression("alt ~ income + price", FRAME.query("choice == 1")).fit()).hausman)
@@ -277,6 +289,12 @@ class TestValidation:
     def test_every_model_beats_market_share(self, any_fit):
         scores = ck.validate(any_fit, holdout=0.25).scores
         assert scores.loc["model", "log-loss"] < scores.loc["market share", "log-loss"]
+
+    def test_calibration_intervals_allow_for_repeated_choices(self):
+        once = logit_frame(300)
+        repeated = pd.concat(once.assign(case=once["case"] + 1000 * n) for n in range(4))
+        tables = (ck.validate(logit(frame, panel="person")).calibration for frame in (once, repeated))
+        np.testing.assert_allclose(*((table["95% upper"] - table["95% lower"]).iloc[:4] for table in tables), rtol=0.2)
 
     def test_offers_that_never_repeat(self):
         unique, repeated = (ck.validate(logit(rows, "price | 0")) for rows in (FRAME.assign(alt=FRAME.index), FRAME))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from simulation import assert_recovers, attributes, choose, data_of, logit
+from simulation import assert_recovers, attributes, choose, data_of, logit, nested_frame
 
 import choicekit as ck
 
@@ -146,3 +146,19 @@ def test_a_free_product_can_be_declared_one(survey):
 
 def test_a_product_that_another_column_describes_is_no_suspect(travel):
     assert ck.MultinomialLogit("wait", travel).fit().alerts == ()
+
+
+def test_the_nest_of_all_products_is_always_tried(added):
+    truth = {"price": -1, "asc:none": -2, "lambda:products": 0.5}
+    given = ck.NestedLogit("price | 0", added, nests={"products": ["a", "b", "c"]}).with_params(truth)
+    frame = choose(added.frame, np.log(given.predict()) + np.random.default_rng(1).gumbel(size=len(added.frame)))
+    test = ck.iia_test(logit(frame, "price | 0", outside="none"))
+    assert test.suggested_nests == {"products": ["a", "b", "c"]}
+    assert "against buying nothing" in test.findings
+
+
+def test_it_is_never_suggested_in_a_nest_with_brands():
+    frame = nested_frame(4000).replace({"alt": {"d": "none"}})
+    test = ck.iia_test(logit(frame, outside="none"), nests={"odd": ["c", "none"]})
+    assert test.suggested_nests is not None
+    assert "none" not in str(test.suggested_nests)

@@ -1,7 +1,7 @@
 """The test of independence of irrelevant alternatives, and its verdict in words."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from choicekit.arrays import Array
+from choicekit.data import history
 from choicekit.data.clusters import Clusters
-from choicekit.data.names import positions, text
+from choicekit.data.names import matches, positions, text
+from choicekit.design.slopes import linear_weight
 from choicekit.diagnostics import score_tests
 from choicekit.diagnostics.hausman import hausman
-from choicekit.diagnostics.nest_search import best_tree, candidate_trees
+from choicekit.diagnostics.nest_search import PRODUCTS, all_nests, best_tree, candidate_trees, members_in, outside_of
 from choicekit.display.document import Displayable, Heading, Section, Table, Text
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, check_count, check_share, listing
@@ -33,8 +35,9 @@ def iia_test(
 ) -> "IIATest":
     """Test whether a logit's independence of irrelevant alternatives (IIA) holds.
 
-    The verdict rests on score tests for each pair of alternatives as a nest, for the proposed nests, and for
-    random tastes in each variable. They are clustered on a panel and adjusted for their number.
+    The verdict rests on score tests for each pair of alternatives as a nest, for the proposed nests, for all
+    products against an outside option, and for random tastes in each variable.
+    They are clustered on a panel and adjusted for their number.
 
     Parameters
     ----------
@@ -62,22 +65,6 @@ def _groupings(clusters: list[Clusters], cases: int) -> list[Array]:
         return [np.arange(cases)]
     ways = sorted(clusters[:2], key=lambda each: (each.count < score_tests.FEWEST_GROUPS, each.count))
     return [each.codes.first(np.asarray) for each in (*ways, *clusters[2:])]
-
-
-def _members(contents: Any) -> list[Any]:
-    if isinstance(contents, Mapping):
-        return _members(list(contents.values()))
-    is_list = isinstance(contents, Iterable) and not isinstance(contents, str)
-    return [label for item in contents for label in _members(item)] if is_list else [contents]
-
-
-def _all_nests(contents: Any) -> dict[str, list[Any]]:
-    """Every nest of a tree, at any depth, with all the alternatives under it."""
-    if isinstance(contents, Mapping):
-        inner = _all_nests(list(contents.values()))
-        return {text(name): _members(inside) for name, inside in contents.items()} | inner
-    inside = contents if isinstance(contents, list | tuple) else []
-    return {name: members for item in inside for name, members in _all_nests(item).items()}
 
 
 class IIATest(Displayable):
@@ -110,14 +97,20 @@ class IIATest(Displayable):
         data, self._labels = model.estimation_data("iia_test").local("iia_test"), model.design.alternatives
         self._groups = list(covariance.groups or model.sample.default_groups)
         self._clusters = find_clusters(data, self._groups)
-        self._drop = None if drop is None else self._mask(_members(drop))
+        self._drop = None if drop is None else self._mask(members_in(drop))
         if self._drop is not None and not 0 < self._drop.sum() < len(self._labels) - 1:
             raise ChoiceKitError("drop= must name at least one alternative, and leave at least two.")
         blocks, size = model.blocks("iia_test"), len(self._labels)
         popular = np.argsort(-chosen_totals(blocks, size)[0], kind="stable")[:MOST_ALTERNATIVES]
-        self._paired = np.array([code for code in positions(data.alternatives, self._labels) if code in popular])
+        self._popular = np.array([code for code in positions(data.alternatives, self._labels) if code in popular])
+        # "Bought nothing" is no brand's close substitute, so it is tested only against all the products together.
+        outside = outside_of(fit)
+        is_product = np.array([label != outside for label in self._labels])
+        self._paired = self._popular[is_product[self._popular]]
         self._has_three = max(blocks.collect(lambda block: block.present.sum(axis=0).max())) > 2
-        proposed = {name: self._mask(members) for name, members in _all_nests(nests).items()}
+        proposed = {name: self._mask(members) for name, members in all_nests(nests).items()}
+        if outside is not None and not any((mask == is_product).all() for mask in proposed.values()):
+            proposed[PRODUCTS] = is_product
         proposed = {name: mask for name, mask in proposed.items() if 1 < mask.sum() < size}
         variables = (model.design.column_names[0] + model.design.column_names[2])[:MOST_ALTERNATIVES]
         tests = [
@@ -169,7 +162,7 @@ class IIATest(Displayable):
 
     @cached_property
     def _hausman(self) -> pd.DataFrame:
-        masks = [np.arange(len(self._labels)) == code for code in self._paired] if self._drop is None else [self._drop]
+        masks = [np.arange(len(self._labels)) == code for code in self._popular] if self._drop is None else [self._drop]
         rows = {}
         for mask in masks if self._has_three else []:
             labels = [self._labels[code] for code in np.flatnonzero(mask)]
@@ -208,6 +201,19 @@ class IIATest(Displayable):
         return list(scores.index[(scores["kind"] == "taste") & (scores["z"] > 0) & (scores["pvalue"] <= self._alpha)])
 
     @property
+    def suggested_tastes(self) -> dict[str, str]:
+        """A distribution for each taste that seems to differ, for `MixedLogit`; empty if there are none."""
+        model = self._fit.model
+        if type(model) is not MultinomialLogit or model.sample.roles["count"] is not None:
+            return {}
+        tastes = dict.fromkeys(self._differing_tastes[:6], "normal")
+        # A normal price weight would have some people like paying more.
+        price = None if model.price is None else linear_weight(model.design, model.price)
+        if price is not None and (name := model.names[price.place]) in tastes:
+            tastes[name] = "-lognormal" if self._fit.params[name] < 0 else "lognormal"
+        return tastes
+
+    @property
     def findings(self) -> str:
         """The verdict without its advice, which needs no other fit."""
         if not self._has_three:
@@ -234,6 +240,7 @@ class IIATest(Displayable):
         found = self.scores[self.scores["pvalue"] <= self._alpha]
         groups, tastes = found[found["kind"] != "taste"], self._differing_tastes
         named = pd.Series(np.where(groups["kind"] == "nest", "the members of ", "") + groups.index, groups.index)
+        named = named.replace(f"the members of {PRODUCTS}", "all the products, against buying nothing")
         sentences = [f"IIA is rejected ({p})."]
         for rows, how in (
             (groups["z"] > 0, "Closer substitutes than the logit allows"),
@@ -251,24 +258,32 @@ class IIATest(Displayable):
         return " ".join(sentences)
 
     def _advice(self) -> list[str]:
-        if type(self._fit.model) is not MultinomialLogit:
+        model, steps = self._fit.model, []
+        roles = model.sample.roles
+        if roles["alt"] is None:
             return ["To relax it, put the data in long form and fit NestedLogit or MixedLogit."]
-        roles, tastes, steps = self._fit.model.sample.roles, self._differing_tastes, []
+        if model.design.set_terms is not None:
+            return [
+                "The context terms do not explain this. Compare with NestedLogit or MixedLogit on the same formula."
+            ]
         if self.suggested_nests:
             steps.append(f"NestedLogit with nests={self.suggested_nests}")
-        if roles["count"] is not None:
+        if roles["count"] is not None and model.design.variables.outside is None:
             steps.append("AttractionModel with cross=")
-        elif tastes:
-            steps.append(f"MixedLogit with random={dict.fromkeys(tastes[:6], 'normal')}")
+        if self.suggested_tastes:
+            steps.append(f"MixedLogit with random={self.suggested_tastes}")
         advice = [] if self.suggested_nests else ["No tree of nests has every λ clearly below 1."]
         advice.append(
             f"Fit next: {', or '.join(steps) or 'the logit with any omitted or curved effects, or MultinomialProbit'}."
         )
-        if roles["panel"] is not None:
-            advice.append(
-                "On a panel, loyalty or differing tastes can look like a nest, so first try a loyalty variable "
-                "(with_loyalty), MixedLogit or LatentClassLogit."
-            )
+        if roles["panel"] is not None and roles["count"] is None:
+            if any(matches(name, model.design.variables.columns()) for name in history.COLUMNS):
+                advice.append("On a panel, differing tastes can look like a nest, so try LatentClassLogit too.")
+            else:
+                advice.append(
+                    "On a panel, loyalty or differing tastes can look like a nest, so first try a loyalty variable "
+                    "(with_loyalty), MixedLogit or LatentClassLogit."
+                )
         return advice
 
     def to_frame(self) -> pd.DataFrame:
