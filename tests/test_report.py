@@ -6,8 +6,9 @@ import shutil
 import subprocess
 
 import openpyxl
+import pandas as pd
 import pytest
-from simulation import logit, logit_frame, nested_frame
+from simulation import logit, logit_frame, nested_frame, sales_frame, segmented_frame
 
 import choicekit as ck
 from choicekit.display.document import Table
@@ -55,7 +56,7 @@ def test_the_workbook_has_numbers_as_numbers_and_labels_as_text(tmp_path):
 
 def test_every_model_gets_a_report_even_once_loaded(any_fit, tmp_path):
     shown = str(ck.report(any_fit, tmp_path / "report.html", price="price"))
-    assert shown.count("Not available") == isinstance(any_fit.model, ck.MultinomialProbit)
+    assert shown.count("Not available") == ("from the multinomial probit" in " ".join(shown.split()))
     any_fit.save(tmp_path / "model.json")
     assert "needs the estimation data" in str(ck.report(ck.load(tmp_path / "model.json"), tmp_path / "report.xlsx"))
 
@@ -73,7 +74,36 @@ def test_models_that_a_report_adds_keep_the_fixed_parameters(tmp_path):
     fit = ck.NestedLogit("price + quality", data, nests={"n": ["=1+1", "농심"]}).fit(fixed={"quality": 0})
     shown = ck.report(fit, tmp_path / "report.html", nests={"m": [SCRIPT, "d"]}).sections()
     table = next(each.frame for each in shown if "this model" in getattr(each, "frame", []))
-    assert table.loc["quality"].tolist() == [0, 0, 0]
+    assert table.loc["quality"].tolist() == [0, 0, 0, 0]
+
+
+def table_in(report, wanted):
+    return next(each.frame for each in report.sections() if isinstance(each, Table) and wanted(each.frame))
+
+
+def test_the_answers_come_from_the_model_that_it_prefers(tmp_path):
+    report = ck.report(FIT, tmp_path / "report.xlsx", price="price")
+    expected = ck.Market(ck.iia_test(FIT).suggested_fit).elasticities("price").to_frame()
+    pd.testing.assert_frame_equal(table_in(report, lambda frame: "price of" in frame.index.names), expected)
+    assert "come from the nested logit" in " ".join(str(report).split())
+
+
+def test_differing_tastes_lead_to_a_mixed_logit(tmp_path):
+    report = ck.report(logit(segmented_frame(200), panel="person"), tmp_path / "report.xlsx", price="price")
+    assert "come from the mixed logit" in " ".join(str(report).split())
+
+
+def test_a_rejected_logit_with_no_rival_is_flagged(tmp_path):
+    fit = ck.MultinomialLogit(
+        "price", ck.ChoiceData(sales_frame(300).eval("units = units * price ** 6"), "case", "alt", count="units")
+    ).fit()
+    assert "assume IIA, which the data reject" in " ".join(str(ck.report(fit, tmp_path / "report.xlsx")).split())
+
+
+def test_the_held_out_score_is_over_folds(tmp_path):
+    fit = logit(logit_frame())
+    table = table_in(ck.report(fit, tmp_path / "report.xlsx"), lambda frame: "log-loss" in frame)
+    pd.testing.assert_frame_equal(table, ck.validate(fit).scores)
 
 
 def test_a_lognormals_fixed_value_is_not_taken_for_a_weight(fitted, tmp_path):

@@ -86,6 +86,7 @@ class AttractionModel(Model):
         ]
 
     def _configure(self) -> None:
+        self.assumes_iia = not self.options["cross"]
         self.names, self.kernel = self.weight_names, Attraction(self._utility())
 
     def _observations(self) -> int:

@@ -56,6 +56,7 @@ class Model(ABC):
     title: str
     explains = "choices"
     """What the likelihood is of. Likelihoods of different things are never compared."""
+    assumes_iia = False
     layout = Layout()
     results: ClassVar[type[Fit]] = Fit
     names: list[str]

@@ -31,6 +31,7 @@ class ContextLogit(MultinomialLogit):
     """
 
     title = "Context logit"
+    assumes_iia = False
 
     def __init__(
         self, formula: str, data: ChoiceData, missing: str = "raise", *, attributes: Mapping[str, str], base: Any = None

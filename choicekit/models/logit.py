@@ -28,6 +28,7 @@ class MultinomialLogit(Model):
     """
 
     title = "Multinomial logit"
+    assumes_iia = True
 
     def __init__(self, formula: str, data: ChoiceData, missing: str = "raise", *, base: Any = None) -> None:
         super().__init__(formula, data, missing, base=base)

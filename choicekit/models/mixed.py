@@ -421,3 +421,10 @@ class MixedLogit(Model):
             return UNRELATED
         at_zero = any(name.startswith("sd:") and not value for name, value in held.items())
         return "inside" if theirs == mine and not at_zero else "boundary"
+
+
+def with_random_tastes(logit: Fit, random: Mapping[str, str], seed: int) -> Fit:
+    """A logit's formula, data and settings, fitted as a mixed logit."""
+    model, data = logit.model, logit.model.estimation_data("A mixed logit")
+    assert isinstance(data, ChoiceData)
+    return logit.refit(MixedLogit(model.formula, data, random=random, seed=seed, base=model.design.alternatives[0]))

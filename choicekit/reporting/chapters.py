@@ -2,7 +2,8 @@
 
 import platform
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -12,16 +13,15 @@ import pandas as pd
 from choicekit import __version__
 from choicekit.design.slopes import linear_weight
 from choicekit.diagnostics.comparison import compare
-from choicekit.diagnostics.iia import iia_test
 from choicekit.diagnostics.ratios import odds_ratios, wtp
 from choicekit.diagnostics.validation import validate
 from choicekit.display.document import Section, Table, Text
+from choicekit.display.estimate import Estimate
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError
 from choicekit.market.market import Market
-from choicekit.models.logit import plain_logit
-from choicekit.models.nested import with_nests
 from choicekit.reporting import glance
+from choicekit.reporting.preference import Preference
 from choicekit.results import summary
 from choicekit.results.fit import Fit
 
@@ -51,6 +51,45 @@ class Request:
     order: str | None
     seed: int
 
+    @cached_property
+    def _preference(self) -> Preference | ChoiceKitError:
+        try:
+            return Preference.among_rivals_of(self.fit, self.nests, self.seed)
+        except ChoiceKitError as error:
+            return error
+
+    @property
+    def preference(self) -> Preference:
+        if isinstance(self._preference, ChoiceKitError):
+            raise self._preference
+        return self._preference
+
+    @property
+    def preferred(self) -> Fit:
+        """The fit that the answers come from. Without rivals, as for a loaded model, it is the one that was given."""
+        return self.fit if isinstance(self._preference, ChoiceKitError) else self._preference.fit
+
+    @property
+    def source(self) -> str:
+        """That fit, in words."""
+        title = self.preferred.model.title.lower()
+        return f"the {title} in “{'Estimates' if self.preferred is self.fit else 'Who competes with whom'}”"
+
+    @property
+    def alerts(self) -> list[str]:
+        alerts = list(self.preferred.alerts_with(self.price or self.preferred.model.price))
+        if not isinstance(self._preference, ChoiceKitError) and self._preference.is_rejected:
+            alerts.append(
+                "These answers assume IIA, which the data reject, and no model that relaxes it was found to fit. "
+                "Who gains from whom is not to be trusted."
+            )
+        return alerts
+
+    def of_preferred(self, answer: Estimate) -> Estimate:
+        """An answer with its source and the alerts that go with that."""
+        alerts = tuple(dict.fromkeys([*answer.alerts, *self.alerts]))
+        return replace(answer, notes=(f"From {self.source}.", *answer.notes), alerts=alerts)
+
 
 def _data(chapter: Chapter, request: Request) -> None:
     model = request.fit.model
@@ -71,7 +110,7 @@ def _estimates(chapter: Chapter, request: Request) -> None:
 
 
 def _odds(chapter: Chapter, request: Request) -> None:
-    ratios = odds_ratios(request.fit)
+    ratios = request.of_preferred(odds_ratios(request.preferred))
     chapter.guide = (
         "An odds ratio of 1.5 means that one more unit raises the odds of being chosen by half; 1 means no effect."
     )
@@ -80,8 +119,8 @@ def _odds(chapter: Chapter, request: Request) -> None:
 
 
 def _substitution(chapter: Chapter, request: Request) -> None:
-    fit, logit = request.fit, plain_logit(request.fit)
-    test = iia_test(logit, nests=request.nests, seed=request.seed)
+    preference = request.preference
+    test = preference.test
     chapter.guide = (
         "A plain logit assumes that an alternative which gains takes from all the others in proportion to their "
         "shares. This is called independence of irrelevant alternatives (IIA). If it fails, some alternatives "
@@ -89,25 +128,22 @@ def _substitution(chapter: Chapter, request: Request) -> None:
     )
     chapter.sections += test.sections()[1:]
     chapter.finding = f"A plain logit assumes that all alternatives compete alike, which is called IIA. {test.findings}"
-    nests = request.nests or test.suggested_nests
-    nested, fits = (
-        with_nests(logit, nests) if nests else None,
-        {"logit": logit} | ({} if logit is fit else {"this model": fit}),
-    )
-    if nested:
-        fits["nested" if request.nests else "suggested nests"] = nested
-        chapter.figures.append(lambda ax: nested.plot("model", ax))
-    if len(fits) > 1:
-        chapter.sections += compare(fits).sections() + (nested.model.comments(nested) if nested else [])
+    if len(preference.fits) > 1:
+        chapter.sections += compare(preference.fits).sections()
+        chosen = f"The answers in this report come from {request.source}, because {preference.reason}."
+        chapter.finding += f" {chosen}"
+        chapter.sections.append(Text(f"{chosen} Its column is “{preference.name}”.", "lead"))
+    for fit in preference.fits.values():
+        if fit is not request.fit:
+            chapter.sections += [*(Text(words, "alert") for words in fit.model.alerts(fit)), *fit.model.comments(fit)]
+            if "nests" in fit.model.options:
+                chapter.figures.append(partial(fit.plot, "model"))
 
 
 def _elasticities(chapter: Chapter, request: Request) -> None:
     assert request.price is not None
-    table = Market(request.fit).elasticities(request.price)
-    chapter.guide = (
-        f"An elasticity of −2 means that a 1% rise in {request.price} costs 2% of that share. They come from the "
-        "model under Estimates."
-    )
+    table = request.of_preferred(Market(request.preferred, price=request.price).elasticities(request.price))
+    chapter.guide = f"An elasticity of −2 means that a 1% rise in {request.price} costs 2% of that share."
     chapter.figures.append(table.plot)
     if table.estimate.ndim == 1:
         chapter.sections += table.sections()[1:]
@@ -118,7 +154,7 @@ def _elasticities(chapter: Chapter, request: Request) -> None:
         chapter.sections += table.sections()[1:]
     else:
         note = Text("Each alternative's elasticity to its own value. The picture, and the workbook, have every pair.")
-        chapter.sections += [Table(own, table.kind), note]
+        chapter.sections += [Table(own, table.kind), *table.alert_sections(), Text(table.notes[0]), note]
         chapter.appendix = table.sections()
     extremes = own["estimate"].sort_values()
     chapter.finding = (
@@ -130,22 +166,25 @@ def _elasticities(chapter: Chapter, request: Request) -> None:
 def _willingness(chapter: Chapter, request: Request) -> None:
     assert request.price is not None
     chapter.guide = f"How much more {request.price} a chooser would accept for one more unit of each attribute."
-    model, at = request.fit.model, None
+    model, at = request.preferred.model, None
     if linear_weight(model.design, request.price) is None:
         data = model.estimation_data("A typical price").local("A typical price")
         rows = data.product_rows()
         at = float(np.nanmedian(data.numbers(request.price)[slice(None) if rows is None else rows]))
-    chapter.sections += wtp(request.fit, request.price, at).sections()
+    chapter.sections += request.of_preferred(wtp(request.preferred, request.price, at)).sections()
 
 
 def _held_out(chapter: Chapter, request: Request) -> None:
-    result = validate(request.fit, holdout=0.2, order=request.order, seed=request.seed)
-    chapter.guide = "The model was fitted again without part of the data, and then asked to predict that part."
+    sample = request.fit.model.sample
+    folds = min(5, sample.members or sample.cases)
+    result = validate(request.preferred, folds=folds, order=request.order, seed=request.seed)
+    chapter.guide = f"Each part of the data was predicted by {request.source}, fitted again without that part."
     chapter.sections += result.sections()[1:]
     chapter.figures.append(result.plot)
     hits = result.scores["hit rate"].map(cell, kind="percent")
     rivals = " and ".join(f"{rate} for “{name}”" for name, rate in hits.iloc[1:].items())
-    chapter.finding = f"On held-out data the model picks {hits.iloc[0]} of choices correctly, against {rivals}."
+    whose = ", without knowing anyone's own tastes" if request.preferred.model.layout.by_person else ""
+    chapter.finding = f"On held-out data the model picks {hits.iloc[0]} of choices correctly{whose}, against {rivals}."
 
 
 def _method(chapter: Chapter, request: Request) -> None:
@@ -157,9 +196,10 @@ def _method(chapter: Chapter, request: Request) -> None:
             f"{name}={value!r}" for name, value in model.options.items() if value not in (None, {}, [])
         )
         or "none",
+        "Answers from": request.source,
         "Standard errors": summary.describe_errors(request.fit.estimated("report")[1]),
         "Intervals": "95%, by the delta method; Fieller's for willingness to pay",
-        "Seed": f"{request.seed}, for the IIA bootstrap and the held-out sample",
+        "Seed": f"{request.seed}, for the IIA bootstrap and the folds",
         "Software": f"choicekit {__version__}, Python {platform.python_version()}, {libraries}",
     }
     chapter.sections.append(Table(pd.Series(facts, dtype="str").to_frame("value"), header=False))
@@ -183,4 +223,5 @@ def chapters(request: Request) -> list[Chapter]:
         except ChoiceKitError as error:
             written[-1].sections.append(Text(f"Not available. {error}"))
     findings: list[Section] = [Text(chapter.finding, "lead") for chapter in written if chapter.finding]
+    findings += [Text(words, "alert") for words in request.alerts]
     return [Chapter("In brief", sections=findings)] * bool(findings) + written

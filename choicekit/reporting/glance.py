@@ -34,7 +34,8 @@ def alternatives(data: Cases, columns: Iterable[Any]) -> list[Section]:
         totals = np.bincount(codes, chosen * weights, len(labels))
         table["share chosen"] = totals / (totals.sum() or np.nan)
     for name in list(columns)[:_MOST_MEANS]:
-        table[f"mean {name}"] = pd.Series(data.numbers(name)[rows], dtype=float).groupby(codes).mean().to_numpy()
+        values = np.where(True if (products := data.product_rows()) is None else products, data.numbers(name), np.nan)
+        table[f"mean {name}"] = pd.Series(values[rows], dtype=float).groupby(codes).mean().to_numpy()
     if len(table) > _MOST_ROWS:
         table = table.nlargest(_MOST_ROWS, table.columns[int(chosen is not None)])
         table.index.name = f"the top {_MOST_ROWS} of {len(labels):,}"

@@ -22,8 +22,9 @@ def report(
 ) -> Document:
     """Write one self-contained HTML page, or an Excel workbook with the same tables.
 
-    It has the data at a glance, the estimates and odds ratios, the IIA verdict with a nested logit beside the plain
-    one, the fit on held-out data, and the method. It holds no respondent rows.
+    It has the data at a glance, the estimates, the IIA verdict with the models that it suggests, and the method. Odds
+    ratios, elasticities, willingness to pay and the held-out fit come from the model that it prefers, which it names.
+    It holds no respondent rows.
 
     Parameters
     ----------
@@ -38,7 +39,7 @@ def report(
     order : str, optional
         The column that orders a panel's cases, for the "same as last time" baseline, if case ids do not.
     seed : int
-        For the IIA bootstrap and the held-out sample.
+        For the IIA bootstrap and the folds.
 
     Returns
     -------

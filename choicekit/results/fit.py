@@ -304,7 +304,8 @@ class Fit(Displayable):
     def refit(self, model: Any, **options: Any) -> "Fit":
         """Fit another model as this one was: with its kind of errors, and its fixed parameters where they apply."""
         covariance = self.estimated("Refitting")[1]
-        held = self.held if type(model) is type(self.model) else self.model.as_logit_weights(self.held)
+        # A fixed value carries over only where it has the same scale.
+        held = self.model.as_logit_weights(self.held)
         fixed = {name: value for name, value in held.items() if name in model.names}
         return model.fit(**{"cov": covariance.kind, "groups": covariance.groups, "fixed": fixed} | options)
 

@@ -107,6 +107,7 @@ class FittedModel(Protocol):
 
     title: str
     explains: str
+    assumes_iia: bool
     formula: str
     options: dict[str, Any]
     sample: Sample
