@@ -2,9 +2,11 @@
 
 import io
 import json
+import os
 import shlex
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import pytest
 from click.testing import CliRunner
 from simulation import logit, segmented_frame
 
+import choicekit as ck
 from choicekit.cli import main
 
 FRAME = segmented_frame(100, 6).replace({"alt": {"d": "=d"}}).eval("units = choice * 5 + 1")
@@ -57,10 +60,9 @@ def test_json_matches_python():
 )
 def test_every_model_fits_saves_predicts_and_runs_a_scenario(line, parameter):
     assert parameter in run(f"{line} --save model.json").stdout
-    loyalty = " --loyalty 0.8" * ("loyalty" in line)
-    predicted = pd.read_csv(io.StringIO(run(f"predict model.json data.csv{loyalty}").stdout))
+    predicted = pd.read_csv(io.StringIO(run("predict model.json data.csv").stdout))
     assert predicted.filter(like="probability").sum(axis=None) == pytest.approx(2400 if "~" in line else 600)
-    assert "Scenario: price × 1.1" in run(f"scenario model.json data.csv --scale price=1.1{loyalty}").stdout
+    assert "Scenario: price × 1.1" in run("scenario model.json data.csv --scale price=1.1").stdout
 
 
 def test_predict_needs_no_choice_and_writes_no_formulas():
@@ -105,6 +107,17 @@ def test_inspect():
         (f"{FIT} --model nested", "needs --nest"),
         (f"{FIT} --draws 10", "--draws is not an option"),
         (f"{FIT} --save data.csv", "overwrite the input"),
+        (f"{FIT} --market-size units", "--outside"),
+        (f"{FIT} --outside none --market-size units", "count="),
+        (f"{FIT} --panel person --loyalty 0.8", "--loyalty would do nothing"),
+        (f"{FIT} --order case", "--order would do nothing"),
+        (f"{FIT} --seed 1", "--seed would do nothing"),
+        (f"{FIT} --sheet May", "--sheet would do nothing"),
+        (f"{FIT} --alternatives a,b", "for wide files"),
+        ("fit data.csv --formula 'choice ~ price' --loyalty 0.8", "--loyalty would do nothing"),
+        ("fit example:coffee --formula price --encoding cp949", "--encoding would do nothing"),
+        ("inspect data.csv --outside none", "--outside would do nothing"),
+        ("predict model.json data.csv --output p.json", ".csv, .tsv, .xlsx or .parquet"),
         ("predict data.csv data.csv", "not a model file"),
     ],
 )
@@ -131,3 +144,95 @@ def test_the_example_in_each_help_runs(command):
 def test_help_imports_nothing_heavy():
     code = "import sys, choicekit.cli; print({'numpy', 'pandas'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def choicekit(line, **options):
+    return subprocess.run([sys.executable, "-m", "choicekit", *shlex.split(line)], **options)
+
+
+def test_another_smoothing_than_the_fits_is_refused():
+    run(f"fit {DATA} --panel person --loyalty 0.8 --formula 'price + loyalty' --save model.json")
+    assert "smoothing of 0.8" in run("predict model.json data.csv --loyalty 0.5", status=1).stderr
+
+
+def test_a_term_with_an_equals_sign_can_be_fixed():
+    answer = json.loads(run(f"fit {DATA} --formula 'price + I(price>=2)' --fixed 'I(price >= 2)=0.5' --json").stdout)
+    assert answer["params"]["I(price >= 2)"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [("p.xlsx", partial(pd.read_excel, engine="calamine")), ("p.parquet", pd.read_parquet), ("p.tsv", pd.read_table)],
+)
+def test_predictions_are_written_in_the_format_of_their_name(name, read):
+    run(f"{FIT} --save model.json")
+    run(f"predict model.json data.csv --output {name}")
+    np.testing.assert_allclose(read(name)["probability"], logit(FRAME).predict())
+
+
+@pytest.mark.parametrize("label", ["=d", "{=d}"])
+def test_a_label_stays_text_in_a_workbook(label):
+    FRAME.replace({"alt": {"=d": label}}).to_csv("data.csv", index=False)
+    run(f"{FIT} --save model.json")
+    run("predict model.json data.csv --output p.xlsx")
+    assert pd.read_excel("p.xlsx", engine="calamine")["alt"][3] == label
+
+
+@pytest.mark.parametrize("fit", [FIT, "fit data.csv --formula 'choice ~ price'"])
+def test_predict_keeps_ids_as_they_were_written(fit):
+    FRAME.assign(case=FRAME["case"].map("{:06}".format)).to_csv("data.csv", index=False)
+    run(f"{fit} --save model.json")
+    assert "\n000012," in run("predict model.json data.csv").stdout
+
+
+def test_redirected_output_is_unicode_under_any_code_page():
+    FRAME.replace({"alt": {"a": "농심"}}).to_csv("data.csv", index=False)
+    run(f"{FIT} --save model.json")
+    done = choicekit(
+        "predict model.json data.csv", capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert "농심" in done.stdout.decode()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_on_standard_output_gives_one_message():
+    with open("/dev/full", "w") as full:
+        done = choicekit("inspect data.csv", stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "Error: Cannot write the output: No space left on device.\n")
+
+
+def test_outside_declares_rows_that_the_file_has():
+    FRAME.assign(price=FRAME["price"].mask(FRAME["alt"] == "c")).to_csv("data.csv", index=False)
+    answer = json.loads(run(f"{FIT} --outside c --json --save model.json").stdout)
+    assert answer["llf"] == pytest.approx(logit(FRAME, outside="c").llf)
+    assert "Shares of the category" in run("scenario model.json data.csv").stdout
+
+
+def test_a_wide_file_with_codes_and_its_own_name_for_availability():
+    wide = FRAME.pivot(index="case", columns="alt", values="price").set_axis(list("dabc"), axis=1).add_prefix("price_")
+    wide["took"] = FRAME.query("choice == 1")["alt"].map({"a": 1, "b": 2, "c": 3, "=d": 4}).to_numpy()
+    wide.assign(stock_a=wide["took"].eq(1) | (wide.index % 2 == 0)).to_csv("wide.csv", index=False)
+    run("fit wide.csv --choice took --alternatives 1=a,2=b,3=c,4=d --available stock --formula price --save model.json")
+    data = ck.read("wide.csv", choice="took", alternatives=dict(enumerate("abcd", 1)), available="stock")
+    predicted = pd.read_csv(io.StringIO(run("predict model.json wide.csv").stdout))
+    np.testing.assert_allclose(predicted["probability"], ck.MultinomialLogit("price", data).fit().predict())
+
+
+def test_unlabelled_alternatives():
+    FRAME.drop(columns="alt").to_csv("data.csv", index=False)
+    run("fit data.csv --case case --choice choice --formula price --save model.json")
+    predicted = pd.read_csv(io.StringIO(run("predict model.json data.csv").stdout))
+    np.testing.assert_allclose(predicted["probability"], logit(FRAME, "price | 0").predict())
+
+
+def test_a_scenario_knows_people_from_the_files_choices():
+    run(f"{FIT} --panel person --classes 2 --starts 2 --save model.json")
+    assert "100 of 100 people have their own tastes" in run("scenario model.json data.csv").stdout
+
+
+def test_a_scenario_on_counts_remembers_the_market_size():
+    FRAME.assign(size=20).to_csv("data.csv", index=False)
+    run(
+        "fit data.csv --case case --alt alt --count units --outside none --market-size size --formula price --save model.json"
+    )
+    assert "55.0%" in run("scenario model.json data.csv").stdout

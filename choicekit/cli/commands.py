@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -37,14 +38,21 @@ data_options = _together(
     option(
         "--case", multiple=True, metavar="COLUMN", help="The choice occasion. Repeat it for a key of several columns."
     ),
-    option("--alt", metavar="COLUMN", help="The alternative. Without it, the file is read as wide."),
+    option("--alt", metavar="COLUMN", help="The alternative. Without it, the file is wide unless case ids repeat."),
     option("--choice", metavar="COLUMN", help="What was chosen."),
     option("--panel", metavar="COLUMN", help="Who chose."),
     option("--weight", metavar="COLUMN", help="Sampling weights."),
     option("--available", metavar="COLUMN", help="Whether the alternative was on offer."),
     option("--count", metavar="COLUMN", help="Units sold, in place of --choice."),
-    option("--alternatives", metavar="A,B,...", help="The labels in a wide file's headers, if they are not found."),
-    option("--outside", metavar="LABEL", help='Add "bought nothing" under this label.'),
+    option(
+        "--alternatives",
+        metavar="A,B,...",
+        help="The labels in a wide file's headers, if they are not found; or its choice codes, as 1=train,2=car.",
+    ),
+    option(
+        "--outside", metavar="LABEL", help='The rows that mean "bought nothing". If there are none, they are added.'
+    ),
+    option("--no-outside", is_flag=True, default=None, help="An alternative with no attributes is a product."),
     option("--market-size", metavar="COLUMN", help="Potential buyers, for --outside with --count."),
     option("--loyalty", type=float, metavar="SMOOTHING", help="Add the column loyalty, from earlier choices; try 0.8."),
     option("--order", metavar="COLUMN", help="The time of each case, if case ids do not give it."),
@@ -96,8 +104,6 @@ def _run(job: str, options: dict[str, Any]) -> None:
     from choicekit.cli import jobs
     from choicekit.display.render import printable
 
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", ChoiceKitWarning)
         warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
@@ -107,7 +113,21 @@ def _run(job: str, options: dict[str, Any]) -> None:
             raise click.ClickException(printable(str(error))) from None
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):
+                # On Windows, output that is redirected would be in a code page, which lacks most labels.
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        try:
+            return super().main(*args, **options)
+        except OSError as error:  # Every file has its own message, which leaves the standard output.
+            # Otherwise Python would try the same write again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(f"Error: Cannot write the output: {error.strerror}.")
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="choicekit")
 def main() -> None:
     """Fit discrete-choice models to purchase or survey data.
@@ -154,9 +174,9 @@ def fit(**options: Any) -> None:
 @main.command()
 @click.argument("saved", metavar="MODEL")
 @data_options
-@option("--output", metavar="PATH", help="Write the CSV here, not to the terminal.")
+@option("--output", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet file. By default, CSV is printed.")
 def predict(**options: Any) -> None:
-    """Write each row's probability as CSV. Columns have the roles that they had when the model was fitted.
+    """Write each row's probability. Columns have the roles that they had in the fit, and loyalty is made as it was.
 
     \b
     Example:

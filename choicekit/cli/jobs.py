@@ -8,23 +8,17 @@ import click
 import pandas as pd
 
 import choicekit as ck
-from choicekit.cli.loading import (
-    EXAMPLE,
-    ROLES,
-    Options,
-    choice_data,
-    data_for,
-    fitted,
-    number,
-    pairs,
-    pick,
-    plain_table,
-)
+from choicekit.cli import outputs
+from choicekit.cli.fitting import fitted
+from choicekit.cli.inputs import FOR_CHOICE_DATA, choice_data, data_for, is_example, table_of
+from choicekit.cli.options import Options, number, numbers, pairs, pick, refuse_idle
+from choicekit.data.choice_data import COLUMN_ROLES
 from choicekit.data.names import matches
 from choicekit.display.document import Document
-from choicekit.errors import ChoiceKitError
+from choicekit.errors import ChoiceKitError, warn
 from choicekit.models.logit import plain_logit
 from choicekit.paths import check_writable, to_path, write_file
+from choicekit.readers.cells import Reading
 from choicekit.reporting import glance
 from choicekit.results.saving import plain
 
@@ -47,9 +41,16 @@ def _check_target(options: Options, name: str) -> None:
                 raise ChoiceKitError(f"--{name} would overwrite the input '{target}'. Give another name.")
 
 
+def _refuse_idle_order(options: Options) -> None:
+    if "loyalty" not in options:
+        refuse_idle(options, ["order"], "it orders the cases for --loyalty")
+
+
 def inspect(options: Options) -> None:
-    if not pick(options, *ROLES) and not options["file"].startswith(EXAMPLE):
-        table = plain_table(options, [], [])
+    _refuse_idle_order(options)
+    if not pick(options, *COLUMN_ROLES) and not is_example(options):
+        refuse_idle(options, FOR_CHOICE_DATA, "name the columns first, with --case, --alt and --choice")
+        table = table_of(options, Reading())
         _show(Document(glance.columns(table)))
         click.echo(
             f"\n{len(table):,} rows. To check them as choice data, name the columns: --case, --alt and --choice."
@@ -65,7 +66,8 @@ def inspect(options: Options) -> None:
 
 def fit(options: Options) -> None:
     _check_target(options, "save")
-    result = fitted(options)
+    _refuse_idle_order(options)
+    result = fitted(options, uses_seed="iia" in options)
     if "save" in options:
         result.save(options["save"])
     logit = plain_logit(result) if "iia" in options and result.converged else None
@@ -75,7 +77,7 @@ def fit(options: Options) -> None:
             name: getattr(result, name) for name in ("llf", "llnull", "aic", "bic", "nobs", "converged", "cov_type")
         }
         answer = {name: getattr(result, name).to_dict() for name in ("params", "bse", "pvalues")} | facts
-        answer["dropped"] = result.model.sample.dropped
+        answer |= {"dropped": result.model.sample.dropped, "alerts": result.alerts}
         if test:
             answer["iia"] = {name: getattr(test, name) for name in ("pvalue", "rejected", "method", "suggested_nests")}
             answer["iia"]["hausman"] = test.hausman.to_dict("index")
@@ -93,37 +95,29 @@ def fit(options: Options) -> None:
         raise SystemExit(NOT_CONVERGED)
 
 
-def _as_text(value: Any) -> Any:
-    """A spreadsheet that opens a CSV would run a label such as "=A1" as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-
-
 def predict(options: Options) -> None:
     _check_target(options, "output")
+    write = outputs.writer_for(options["output"]) if "output" in options else None
     result = ck.load(options["saved"])
-    data = data_for(result, options)
-    prediction = result.predict(data)
+    data = data_for(result.model, options, for_market=False)
     if isinstance(data, pd.DataFrame):
-        table = pd.concat([data, prediction.add_prefix("probability ")], axis=1)
+        table = pd.concat([data, result.predict(data).add_prefix("probability ")], axis=1)
     else:
-        table = pd.concat([data.table[[*data.case, data.alt]], prediction], axis=1)
-    table = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text))
-    written = table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
-    if "output" in options:
-        write_file(options["output"], written.encode("utf-8" if written.isascii() else "utf-8-sig"))
+        # The outside option gets its rows, so that each case's probabilities sum to one.
+        data = result.model.with_outside_option(data.without_choices())
+        table = pd.concat([data.table[[*data.case, data.alt]], result.predict(data)], axis=1)
+    for alert in result.alerts:
+        warn(alert)
+    if write is None:
+        click.echo(outputs.to_text(table), nl=False)
     else:
-        click.echo(written, nl=False)
+        write_file(options["output"], write(table))
 
 
 def scenario(options: Options) -> None:
     result = ck.load(options["saved"])
-    before = ck.Market(result, data_for(result, options))
-
-    def numbers(flag: str) -> dict[str, float]:
-        given = pairs(options.get(flag.replace("-", "_"), ()), flag)
-        return {name: number(value, flag) for name, value in given.items()}
-
-    after = before = before.calibrate(numbers("calibrate")) if "calibrate" in options else before
+    before = ck.Market(result, data_for(result.model, options, for_market=True), **pick(options, "price"))
+    after = before = before.calibrate(numbers(options, "calibrate")) if "calibrate" in options else before
     for name, like in pairs(options.get("add", ()), "add").items():
         after = after.add(name, like=like)
     columns = result.model.design.variables.columns()
@@ -134,15 +128,21 @@ def scenario(options: Options) -> None:
             value = number(written, flag) if is_number else written
             after = getattr(after, flag)(column, {alternative: value} if alternative else value)
     after = after.remove(*options["remove"]) if "remove" in options else after
-    shown: list[Any] = [before.shares() if after is before else after.versus(before, **pick(options, "price"))]
+    shown: list[Any] = [before.shares() if after is before else after.versus(before)]
     if "elasticities" in options:
         shown.append(after.elasticities(options["elasticities"]))
-    if costs := numbers("best-price"):
-        shown.append(after.best_price(list(costs), costs, **pick(options, "price")))
+    if costs := numbers(options, "best_price"):
+        shown.append(after.best_price(list(costs), costs))
     _show(*shown)
 
 
 def report(options: Options) -> None:
     _check_target(options, "output")
-    _show(ck.report(fitted(options), options["output"], **pick(options, "price", "title", "order", "seed")))
+    if "panel" not in options and not is_example(options):
+        _refuse_idle_order(options)
+    _show(
+        ck.report(
+            fitted(options, uses_seed=True), options["output"], **pick(options, "price", "title", "order", "seed")
+        )
+    )
     click.echo(f"\nWrote {options['output']}")

@@ -120,8 +120,16 @@ def _decoded(choices: pd.Series, labels: Mapping[Any, Any]) -> pd.Series:
 
 def names_in_headers(headers: Sequence[Any], labels: Sequence[Any]) -> bool:
     """Whether any header has one of these labels at either end."""
-    cuts = (cut for header in headers for style in (_label_last, _label_first) for cut in style(text(header).strip()))
-    return not set(map(_key, labels)).isdisjoint(_key(label) for _, label in cuts)
+    return not set(map(_key, labels)).isdisjoint(_key(label) for header in headers for _, label in _cuts(header))
+
+
+def has_family(headers: Sequence[Any], name: Any) -> bool:
+    """Whether any header is this variable's for some alternative."""
+    return any(fold(variable) == fold(name) for header in headers for variable, _ in _cuts(header))
+
+
+def _cuts(header: Any) -> list[tuple[str, str]]:
+    return [cut for style in (_label_last, _label_first) for cut in style(text(header).strip())]
 
 
 def _stack(table: pd.DataFrame, family: Family, labels: dict[str, Any], absent: int) -> Any:
@@ -165,7 +173,7 @@ def _find_families(
     found: dict[str, tuple[str, Family]] = {}
     left = []
     for header in headers:
-        cuts = [cut for style in (_label_last, _label_first) for cut in style(text(header).strip())]
+        cuts = _cuts(header)
         if cut := next((cut for cut in cuts if _key(cut[1]) in labels), None):
             _enter(found, header, *cut)
         else:

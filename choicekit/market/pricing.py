@@ -292,7 +292,7 @@ def best_price(state: State, brands: Any, cost: Any, price: str, bounds: Any, of
         best,
         lower.where(inner),
         upper.where(inner),
-        f"Best mean {owner.column}",
+        f"Best {owner.column}, as a mean over cases",
         notes,
         **curves,
         peak=owner.at_peak(prices, alerts),

@@ -428,15 +428,12 @@ class Model(ABC):
     def answered_cases(self, data: Any) -> Cases | None:
         """Those of some new cases that say what was chosen, if any do."""
         cases = self.accept(data, ["choice"])
-        if cases.choice is None:
+        if cases.choice is None or not cases.has_any_choice():  # A file of plans may have 0 or nothing in every row.
             return None
         unanswered = cases.missing_choices().get(cases.choice)
-        if unanswered is not None:
-            if unanswered.all():
-                return None
-            cases = cases.subset(~unanswered[cases.case_rows])
-        # A file of plans may have 0 in every row.
-        return cases if cases.has_any_choice() else None
+        if unanswered is None or self.design.variables.outside is not None:
+            return cases
+        return cases.subset(~unanswered[cases.case_rows])
 
     def complete(self, data: Cases, choices: bool = False) -> tuple[Cases, Array | None]:
         """The data less the cases that `missing` drops, and a mask of the rows that stay if any go."""

@@ -33,9 +33,9 @@ class MixtureFit(Fit):
                 "history= needs each person's single choices, and these data have counts. Give each unit that was "
                 "bought a case of its own, with choice=."
             )
-        data = self.model.complete(data, choices=True)[0]
-        if data.has_choices and data.has_cases_without_choice():
+        if data.has_cases_without_choice():
             data = self.model.with_outside_option(data)
+        data = self.model.complete(data, choices=True)[0]
         data.require_choices()
         return data
 
