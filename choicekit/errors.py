@@ -4,10 +4,10 @@ import difflib
 import importlib
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -61,20 +61,34 @@ def unknown(kind: str, name: Any, known: Iterable[Any]) -> ChoiceKitError:
     return ChoiceKitError(f"There is no {kind} '{name}'.{hint} There are {listing(by_folded.values(), 20) or 'none'}.")
 
 
+def brief(value: object) -> str:
+    """A value as a message shows it. A frame or a fit in the wrong place is shown by its kind."""
+    words = repr(value)
+    return words if len(words) <= 60 and "\n" not in words else f"a {type(value).__name__}"
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, Hashable) or value not in (True, False, None):
+        raise ChoiceKitError(f"{name} is True or False, not {brief(value)}.")
+    return bool(value)
+
+
 def check_option(name: str, value: Any, allowed: Sequence[Any]) -> None:
     if not any(value is option or (isinstance(value, str) and value == option) for option in allowed):
-        raise ChoiceKitError(f"{name}={value!r} is not an option. Use one of {', '.join(map(repr, allowed))}.")
+        raise ChoiceKitError(f"{name}={brief(value)} is not an option. Use one of {', '.join(map(repr, allowed))}.")
 
 
 def check_count(name: str, value: Any, least: int, most: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
-        raise ChoiceKitError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ChoiceKitError(f"{name} must be a whole number from {least:,} to {most:,}, not {brief(value)}.")
     return int(value)
 
 
 def check_share(name: str, value: Any, least: float = 0.0) -> None:
     if not isinstance(value, Real) or not (least <= float(value) < 1 and value):
-        raise ChoiceKitError(f"{name} must be a number between {least:g} and 1, such as 0.05 or 0.2, not {value!r}.")
+        raise ChoiceKitError(
+            f"{name} must be a number between {least:g} and 1, such as 0.05 or 0.2, not {brief(value)}."
+        )
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -233,6 +233,7 @@ def test_a_scenario_knows_people_from_the_files_choices():
 def test_a_scenario_on_counts_remembers_the_market_size():
     FRAME.assign(size=20).to_csv("data.csv", index=False)
     run(
-        "fit data.csv --case case --alt alt --count units --outside none --market-size size --formula price --save model.json"
+        "fit data.csv --case case --alt alt --count units --outside none --market-size size "
+        "--formula price --save model.json"
     )
     assert "55.0%" in run("scenario model.json data.csv").stdout

@@ -244,7 +244,11 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        data = self.rebuilt(self.table.assign(**columns))
+        try:
+            table = self.table.assign(**columns)
+        except (ValueError, TypeError) as error:
+            raise ChoiceKitError(f"Cannot assign {listing(columns)}: {error}. Give a value for each row.") from error
+        data = self.rebuilt(table)
         data.history = {name: settings for name, settings in self.history.items() if name not in columns}
         return data
 

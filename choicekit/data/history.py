@@ -11,7 +11,7 @@ from choicekit.data.cases import Cases
 from choicekit.data.dates import to_dates
 from choicekit.data.labels import encode
 from choicekit.data.numbers import read_numbers
-from choicekit.errors import ChoiceKitError
+from choicekit.errors import ChoiceKitError, brief, check_option
 
 if TYPE_CHECKING:
     from choicekit.data.choice_data import ChoiceData
@@ -25,6 +25,7 @@ def ids_give_order(data: Cases) -> bool:
 
 def time_ranks(data: Cases, order: str | None, dayfirst: bool | None = None) -> Array:
     """Each case's rank in a column of numbers, dates or ordered categories, or else by its id."""
+    check_option("dayfirst", dayfirst, [None, True, False])
     if order is None:
         if not ids_give_order(data):
             raise ChoiceKitError(
@@ -74,7 +75,7 @@ def _chosen(data: "ChoiceData") -> Array:
 def loyalty(data: "ChoiceData", smoothing: float, start: float, order: str | None, dayfirst: bool | None) -> Array:
     """Smoothed earlier choices for each row, from `start` on a first case, in memory proportional to the rows."""
     if not isinstance(smoothing, int | float | np.number) or not 0 <= smoothing < 1:
-        raise ChoiceKitError(f"smoothing must be at least 0 and below 1, not {smoothing!r}. About 0.8 is usual.")
+        raise ChoiceKitError(f"smoothing must be at least 0 and below 1, not {brief(smoothing)}. About 0.8 is usual.")
     cases, earlier = sequence(data, order, dayfirst)
     assert data.members is not None
     time = np.empty(data.nobs, np.intp)

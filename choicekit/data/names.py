@@ -30,7 +30,7 @@ def matches(name: Any, known: Iterable[Any]) -> list[Any]:
 
 def check_name(name: Any, need: str) -> None:
     """Refuse a column of values, a list or the like where one name is needed."""
-    if not isinstance(name, Hashable) or (hasattr(name, "shape") and not isinstance(name, np.generic)):
+    if not isinstance(name, Hashable) or type(name).__module__.startswith("choicekit"):
         raise ChoiceKitError(f"{need}, such as 'price', and not as a {type(name).__name__}.")
 
 

@@ -1,6 +1,7 @@
 """The outside option, "bought nothing": adding its rows, and noticing rows that were not declared as such."""
 
 from collections.abc import Hashable, Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def append_alternative(table: pd.DataFrame, new: pd.DataFrame, alt: Any, label: 
             table[alt] = table[alt].cat.add_categories([label])
         new[alt] = pd.Categorical([label] * len(new), dtype=table[alt].dtype)
     else:
-        new[alt] = label
+        new[alt] = pd.Series([label], dtype=None if isinstance(label, Real | str) else object).array.repeat(len(new))
     return pd.concat([table, new], ignore_index=True)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from choicekit.data.names import as_list, find, fold, matches, new_name, positions, text
+from choicekit.data.names import as_list, check_name, find, fold, matches, new_name, positions, text
 from choicekit.data.numbers import holds_numbers
 from choicekit.errors import ChoiceKitError, listing
 
@@ -38,6 +38,8 @@ def lengthen(
 ) -> Long:
     """Stack the columns of each variable. `keep` names columns that are never split."""
     columns = list(table.columns)
+    for role, name in {"choice": choice, "available": available, "count": count}.items():
+        check_name(name, f"{role}= takes the name of a column, or the shared name of several")
     codes = alternatives if isinstance(alternatives, Mapping) else {}
     alternatives = _listed(alternatives)
     if table.columns.has_duplicates:
@@ -106,7 +108,10 @@ def _listed(alternatives: Any) -> list[Any] | None:
         return alternatives.split(",")
     if not isinstance(alternatives, Iterable):
         raise ChoiceKitError("alternatives is a list of labels, or a dict from the choice column's codes to labels.")
-    return list(dict.fromkeys(alternatives.values() if isinstance(alternatives, Mapping) else alternatives))
+    labels = list(alternatives.values() if isinstance(alternatives, Mapping) else alternatives)
+    for label in labels:
+        check_name(label, "An alternative is given by its label")
+    return list(dict.fromkeys(labels))
 
 
 def _decoded(choices: pd.Series, labels: Mapping[Any, Any]) -> pd.Series:

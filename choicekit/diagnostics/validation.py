@@ -1,6 +1,5 @@
 """Scores on cases that the model was not fitted to."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from choicekit.data.choice_data import ChoiceData
 from choicekit.data.observations import Observations
 from choicekit.display.document import Displayable, Heading, Section, Table, Text
 from choicekit.display.estimate import LOWER, UPPER, Z
-from choicekit.errors import ChoiceKitError, check_count, check_option, check_share, unknown
+from choicekit.errors import ChoiceKitError, check_count, check_option, check_share
 from choicekit.models.base import Model
 from choicekit.results.fit import Fit
 from choicekit.results.mixture import MixtureFit
@@ -116,14 +115,9 @@ def validate(
         model = model.model  # type: ignore[assignment]
     if not isinstance(model, Model):
         raise ChoiceKitError(f"validate takes a model or a fit, not {type(model).__name__}.")
-    if strays := set(fit_options) - set(inspect.signature(model.fit).parameters):
-        raise unknown(
-            "option of validate or fit called",
-            min(strays),
-            ["by", "folds", "holdout", "order", "seed", *inspect.signature(model.fit).parameters],
-        )
+    model.check_fit_options(fit_options, ["by", "folds", "holdout", "order", "seed"])
     data = model.estimation_data("validate").local("validate")
-    order = order and data.column_name(order)
+    order = data.role_column("order", order)
     data.require_choices()
     tests, method = (
         _split_by_time(data, holdout or 0.2, order) if by == "time" else _split_by_member(data, folds, holdout, seed)

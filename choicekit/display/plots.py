@@ -10,10 +10,12 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from choicekit.display.document import row_label
 from choicekit.display.numbers import cell
+from choicekit.errors import ChoiceKitError, brief
 
 OFFSCREEN = object()
 """In place of axes: draw on a new figure that pyplot does not know of, so that no window or cell shows it."""
@@ -37,6 +39,8 @@ def _axes(ax: Any, width: float, height: float, title: str) -> Iterator[Any]:
         import matplotlib.pyplot as plt
 
         ax = plt.subplots(figsize=(width, height), layout="constrained")[1]
+    elif not isinstance(ax, Axes):
+        raise ChoiceKitError(f"ax takes one set of matplotlib axes, not {brief(ax)}.")
     yield ax
     ax.set_title(textwrap.fill(title, 60), fontsize=11)
     ax.spines[["top", "right"]].set_visible(False)

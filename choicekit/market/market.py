@@ -17,7 +17,7 @@ from choicekit.design.support import undeclared_outside
 from choicekit.design.variables import complete_cases
 from choicekit.display.document import Displayable, Section
 from choicekit.display.estimate import Estimate
-from choicekit.errors import ChoiceKitError, listing
+from choicekit.errors import ChoiceKitError, brief, listing
 from choicekit.market import limits, pricing, responses
 from choicekit.market.calibration import calibrated
 from choicekit.market.change import Change, change_between
@@ -342,7 +342,7 @@ class Market(Displayable):
         shared = len(before._steps) if self._steps[: len(before._steps)] == before._steps else 0
         title = f"Scenario: {'; '.join(self._steps[shared:]) or 'the market as it is'}"
         title += f", against: {'; '.join(before._steps)}" * (len(before._steps) > shared)
-        price = price_column(self._state.model.design, price or self._price)
+        price = price_column(self._state.model.design, self._price if price is None else price)
         alerts = tuple(dict.fromkeys([*self._alerts(price), *limits.beyond_range(before._state)]))
         return self._noted(change_between(before._state, self._state, title, price, own, alerts))
 
@@ -370,7 +370,7 @@ class Market(Displayable):
         Pricing
             An `Estimate` of the best prices, with `demand`, `revenue` and `profit` curves.
         """
-        price = self._state.model.design.variables.name_of(price or self._price or "price")
+        price = self._state.model.design.variables.name_of((self._price or "price") if price is None else price)
         return self._noted(
             pricing.best_price(self._state, alternatives, cost, price, bounds, self._fit.alerts_with(price))
         )
@@ -378,5 +378,5 @@ class Market(Displayable):
 
 def _number(value: Any, name: Any) -> float:
     if not isinstance(value, int | float | np.number | np.bool_) or not np.isfinite(value):
-        raise ChoiceKitError(f"{name} takes a finite number here, not {value!r}.")
+        raise ChoiceKitError(f"{name} takes a finite number here, not {brief(value)}.")
     return float(value)

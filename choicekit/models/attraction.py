@@ -9,6 +9,7 @@ import numpy as np
 from choicekit.arrays import Array
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import ChoiceData
+from choicekit.data.names import as_list
 from choicekit.design.block import Block
 from choicekit.design.formula import Formula, Part, label, single_expression
 from choicekit.design.set_terms import CrossTerms, SetTerms
@@ -50,9 +51,9 @@ class AttractionModel(Model):
     def __init__(
         self, formula: str, data: ChoiceData, missing: str = "raise", *, cross: Sequence[str] = (), base: Any = None
     ) -> None:
-        super().__init__(
-            formula, data, missing, cross=[cross] if isinstance(cross, str) else list(cross or ()), base=base
-        )
+        if cross is not None and not isinstance(cross, str | list | tuple):
+            raise ChoiceKitError("cross lists the variables that have cross effects, such as ['log(price)'].")
+        super().__init__(formula, data, missing, cross=as_list(cross), base=base)
 
     def _source(self, formula: Formula, data: Any) -> Cases:
         data = super()._source(formula, data)

@@ -1,6 +1,7 @@
 """What all models share: building the design, fitting, predicting and saving."""
 
 import copy
+import inspect
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +26,7 @@ from choicekit.design.set_terms import SetTerms
 from choicekit.design.support import ColumnSupport, Support, observe, undeclared_outside
 from choicekit.design.variables import Variables, complete_cases
 from choicekit.display.document import Section
-from choicekit.errors import ChoiceKitError, check_option, listing, warn
+from choicekit.errors import ChoiceKitError, check_option, listing, unknown, warn
 from choicekit.estimation import baselines
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.covariance import Covariance, Sandwich, choose_kind, find_clusters
@@ -353,6 +354,12 @@ class Model(ABC):
         if estimation.failure:
             warn(f"The fit did not converge: {estimation.failure}")
         return fit
+
+    def check_fit_options(self, options: Mapping[str, Any], others: Sequence[str] = ()) -> None:
+        """Refuse names that `fit` does not take. `others` are those of the call that passes them on."""
+        known = list(inspect.signature(self.fit).parameters)
+        if strays := set(options) - set(known):
+            raise unknown("option called", min(strays), [*others, *known])
 
     def with_params(self, params: Mapping[str, float]) -> Fit:
         """Use given weights, with nothing fitted or checked for identification.

@@ -66,6 +66,8 @@ class LatentClassLogit(Model):
         base: Any = None,
     ) -> None:
         options = {"classes": check_count("classes", classes, 1, 30), "seed": check_count("seed", seed, 0, 2**32)}
+        if membership is not None and not isinstance(membership, str | list | tuple):
+            raise ChoiceKitError("membership names chooser variables, such as 'income + age'.")
         starts = None if starts is None else check_count("starts", starts, 1, 10_000)
         super().__init__(formula, data, missing, **options, membership=membership, starts=starts, base=base)
 
@@ -254,6 +256,7 @@ class LatentClassLogit(Model):
             A table with a row for each number of classes; `to_frame` gives its numbers, and `best` is the number
             with the lowest BIC.
         """
+        self.check_fit_options(fit_options)
         return compare_classes(self, fit_options)
 
     def weights(self) -> View:

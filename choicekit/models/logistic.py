@@ -110,7 +110,9 @@ class LogisticRegression(MultinomialLogit):
             self.design.alternatives[1],
             [name for name, is_number in self.design.variables.columns().items() if is_number],
         )
-        name = options.get("x") or (numeric[0] if len(self.design.variables.columns()) == len(numeric) == 1 else None)
+        name = data.role_column("x", options.get("x")) or (
+            numeric[0] if len(self.design.variables.columns()) == len(numeric) == 1 else None
+        )
         some = np.unique(np.linspace(0, data.nobs - 1, 2000).astype(int))
 
         def blocks(data: Cases, cases: Any) -> Any:

@@ -15,7 +15,7 @@ from choicekit.design.formula import Formula, Part
 from choicekit.design.layout import Layout
 from choicekit.design.slopes import LinearWeight, linear_weight
 from choicekit.display.document import Section, Table, Text
-from choicekit.errors import ChoiceKitError, check_count, check_option, listing
+from choicekit.errors import ChoiceKitError, check_count, check_flag, check_option, listing
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import invert, scaled
@@ -84,10 +84,12 @@ class MixedLogit(Model):
             raise ChoiceKitError("random gives a distribution for each taste that varies, such as {'price': 'normal'}.")
         for name, kind in random.items():
             check_option(f"random['{name}']", kind, DISTRIBUTIONS)
+        if shift is not None and not isinstance(shift, Mapping):
+            raise ChoiceKitError("shift gives the chooser variables that move each taste, such as {'price': 'income'}.")
         draws = None if draws is None else check_count("draws", draws, 16, MOST_DRAWS)
         options = {
             "random": dict(random),
-            "correlated": bool(correlated),
+            "correlated": check_flag("correlated", correlated),
             "shift": dict(shift or {}),
             "wtp_space": wtp_space,
         }

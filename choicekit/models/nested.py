@@ -11,7 +11,7 @@ from choicekit.arrays import Array
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.names import find, matches, positions, text
 from choicekit.display.document import Section, Text
-from choicekit.errors import ChoiceKitError, listing
+from choicekit.errors import ChoiceKitError, check_flag, listing
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import maximise
 from choicekit.kernels.nested import Nest, Nested
@@ -75,7 +75,9 @@ class NestedLogit(Model):
             raise ChoiceKitError(
                 "nests is a dict from each nest's name to its members, such as {'ground': ['bus', 'train']}."
             )
-        super().__init__(formula, data, missing, nests=nests, shared_lambda=bool(shared_lambda), base=base)
+        super().__init__(
+            formula, data, missing, nests=nests, shared_lambda=check_flag("shared_lambda", shared_lambda), base=base
+        )
 
     def _read(self, name: str, contents: Any, seen: dict[Any, str]) -> _Branch:
         branch = _Branch(name, [], [])

@@ -10,7 +10,7 @@ import pandas as pd
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.frames import to_pandas
 from choicekit.data.names import as_list, find
-from choicekit.errors import ChoiceKitError, check_option, listing
+from choicekit.errors import ChoiceKitError, brief, check_option, listing
 from choicekit.paths import FileName, to_path
 from choicekit.readers import cells, labelled, workbooks
 from choicekit.readers.delimited import read_delimited
@@ -100,9 +100,9 @@ def read_table(
     file = to_path(path)
     suffix = file.suffix.lower()
     try:
-        codecs.lookup(encoding or "utf-8")
+        codecs.lookup("utf-8" if encoding is None else encoding)
     except (LookupError, TypeError):
-        raise ChoiceKitError(f"There is no encoding {encoding!r}. Try 'utf-8', 'cp1252' or 'cp949'.") from None
+        raise ChoiceKitError(f"There is no encoding {brief(encoding)}. Try 'utf-8', 'cp1252' or 'cp949'.") from None
     try:
         if not file.exists():
             raise ChoiceKitError(f"There is no file '{path}'. Check its name and folder.")

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from choicekit.data.names import check_name
 from choicekit.display.document import Document, Heading, Section
-from choicekit.errors import ChoiceKitError
+from choicekit.errors import ChoiceKitError, brief, check_count
 from choicekit.paths import to_path, write_file
 from choicekit.reporting.chapters import Request, chapters
 from choicekit.results.fit import Fit, checked
@@ -50,6 +51,12 @@ def report(
     suffix = to_path(path).suffix.lower()
     if suffix not in (".html", ".htm", ".xlsx"):
         raise ChoiceKitError(f"A report's name ends in .html or .xlsx, and '{path}' does not.")
+    check_count("seed", seed, 0, 2**32)
+    check_name(order, "order= takes the name of a column")
+    if not isinstance(title, str):
+        raise ChoiceKitError(f"title is text, not {brief(title)}.")
+    if nests is not None and not isinstance(nests, Mapping):
+        raise ChoiceKitError("nests is a dict from each nest's name to its members.")
     if price is not None:
         price = fit.model.design.variables.name_of(price)
     written = chapters(Request(fit, price, nests, order, seed))
