@@ -1,4 +1,4 @@
-"""Measure, on simulated data, how often the IIA verdict errs and how often market intervals cover the truth.
+"""Measure, on simulated data, how often the IIA verdict and BIC err, and how often intervals cover the truth.
 
 python benchmarks/error_rates.py [SAMPLES]
 """
@@ -32,9 +32,9 @@ def panel(rng: np.random.Generator, people: int, repeats: int) -> pd.DataFrame:
     return pd.concat(once.assign(case=once["case"] + 3 * people * repeat) for repeat in range(repeats))
 
 
-def fit(frame: pd.DataFrame) -> Fit:
+def fit(frame: pd.DataFrame, formula: str = "x0 + x1") -> Fit:
     roles = {"panel": "person"} if frame["person"].nunique() < frame["case"].nunique() else {}
-    return ck.MultinomialLogit("x0 + x1", ck.ChoiceData(frame, "case", "alt", "choice", **roles)).fit()
+    return ck.MultinomialLogit(formula, ck.ChoiceData(frame, "case", "alt", "choice", **roles)).fit()
 
 
 DESIGNS: dict[str, Callable[[np.random.Generator], pd.DataFrame]] = {
@@ -50,11 +50,58 @@ DESIGNS: dict[str, Callable[[np.random.Generator], pd.DataFrame]] = {
 }
 
 
+def households(rng: np.random.Generator, count: int, trips: int = 30) -> pd.DataFrame:
+    """Each household has lasting likings that the model does not know of, and sees lasting differences in x0."""
+    lasting = rng.normal(size=(2, count, 4)).repeat(trips, axis=1)
+    x = rng.normal(size=(count * trips, 4, 1)) + lasting[0, :, :, None]
+    frame = long_table(x, 1.2 * lasting[1] - x[..., 0], rng, trips)
+    return frame.assign(noise=rng.normal(size=count)[frame["person"]])
+
+
+def on_panel(frame: pd.DataFrame, formula: str = "x0") -> Fit:
+    return ck.MultinomialLogit(formula, ck.ChoiceData(frame, "case", "alt", "choice", "person")).fit()
+
+
+def on_stores(rng: np.random.Generator, stores: int, weeks: int) -> Fit:
+    """Each brand's x0 and its unobserved appeal have shocks by store, by week and by both."""
+    store, week, brand = np.indices((stores, weeks, 3)).reshape(3, -1)
+    x, appeal = (
+        rng.normal(size=(2, stores, 3))[:, store, brand]
+        + rng.normal(size=(2, weeks, 3))[:, week, brand]
+        + rng.normal(size=(2, len(brand)))
+    )
+    pull = pd.Series(np.exp(0.1 * appeal - 0.3 * x))
+    units = 1000 * pull / pull.groupby([store, week]).transform("sum")
+    frame = pd.DataFrame({"store": store, "week": week, "alt": brand, "x0": x, "units": units})
+    return ck.MultinomialLogit("x0", ck.ChoiceData(frame, ["store", "week"], "alt", count="units")).fit()
+
+
+def clustered(rng: np.random.Generator, samples: int) -> None:
+    """The truth is the estimate from a very large sample, since the logit only approximates these data."""
+    panel_truth, store_truth = on_panel(households(rng, 40_000)).params["x0"], on_stores(rng, 700, 700).params["x0"]
+    designs: dict[str, tuple[float, Callable[[], Fit]]] = {
+        "8 households": (panel_truth, lambda: on_panel(households(rng, 8))),
+        "15 households": (panel_truth, lambda: on_panel(households(rng, 15))),
+        "50 households": (panel_truth, lambda: on_panel(households(rng, 50))),
+        "20 stores by 25 weeks": (store_truth, lambda: on_stores(rng, 20, 25)),
+        "60 stores by 60 weeks": (store_truth, lambda: on_stores(rng, 60, 60)),
+    }
+    print(f"95% intervals of a weight that cover, in {samples:,} samples")
+    for name, (truth, make) in designs.items():
+        lower, upper = np.transpose([make().conf_int().loc["x0"] for _ in range(samples)])
+        print(f"  {name:55}{np.mean((lower < truth) & (truth < upper)):7.1%}", flush=True)
+    frames = (households(rng, 60) for _ in range(samples // 2))
+    best = [ck.compare({each: on_panel(frame, each) for each in ("x0", "x0 | noise")}).best for frame in frames]
+    print(
+        f"BIC prefers a noise variable, in {len(best):,} panels of 60 households: {1 - best.count('x0') / len(best):.1%}"
+    )
+
+
 def answers(fitted: Fit) -> dict[str, object]:
     market = ck.Market(fitted)
-    change = market.scale("x0", {0: 1.5}).remove(3).versus(market, price="x0")
-    found = {"shares": market.shares(), "elasticities": market.elasticities("x0"), "share changes": change}
-    return found | {"surplus": change.surplus, "willingness to pay": ck.wtp(fitted, "x0")}
+    change = market.scale("price", {0: 1.2}).remove(3).versus(market)
+    found = {"shares": market.shares(), "elasticities": market.elasticities("price"), "share changes": change}
+    return found | {"surplus": change.surplus, "willingness to pay": ck.wtp(fitted, "price")}
 
 
 def main(samples: int = 2000) -> None:
@@ -62,15 +109,15 @@ def main(samples: int = 2000) -> None:
     print(f"IIA rejected at 5%, in {samples:,} samples")
     for name, make in DESIGNS.items():
         print(f"  {name:55}{np.mean([ck.iia_test(fit(make(rng))).rejected for _ in range(samples)]):7.1%}", flush=True)
-    frame, truth = (
-        sample(rng, 500),
-        dict(zip(["x0", "x1", "asc:1", "asc:2", "asc:3"], [*WEIGHTS, 0.3, 0.6, 0.9], strict=True)),
-    )
-    given = fit(frame).model.with_params(truth)
+    frame = sample(rng, 500).eval("price = x0 + 6")
+    truth = dict(zip(["price", "x1", "asc:1", "asc:2", "asc:3"], [*WEIGHTS, 0.3, 0.6, 0.9], strict=True))
+    given = fit(frame, "price + x1").model.with_params(truth)
     exact, logs, covered = answers(given), np.log(given.predict()), []
     for _ in range(samples // 2):
         utility = logs + rng.gumbel(size=len(frame))
-        found = answers(fit(frame.assign(choice=utility == utility.groupby(frame["case"]).transform("max"))))
+        found = answers(
+            fit(frame.assign(choice=utility == utility.groupby(frame["case"]).transform("max")), "price + x1")
+        )
         covered.append(
             {
                 name: np.mean(np.ravel((each.lower <= exact[name].estimate) & (exact[name].estimate <= each.upper)))
@@ -80,6 +127,7 @@ def main(samples: int = 2000) -> None:
     print(f"95% intervals that cover, in {samples // 2:,} samples of 500 cases")
     for name, rate in pd.DataFrame(covered).mean().items():
         print(f"  {name:55}{rate:7.1%}")
+    clustered(rng, samples)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,11 @@ import choicekit as ck
 from choicekit.diagnostics.chi_squared import ChiSquaredTest
 from choicekit.diagnostics.iia import IIATest
 from choicekit.diagnostics.validation import Validation
-from choicekit.display.document import Displayable
+from choicekit.display.document import Comparison, Displayable
 from choicekit.display.estimate import Estimate
 from choicekit.market.change import Change
 from choicekit.market.pricing import Pricing
+from choicekit.market.shares import Shares
 from choicekit.models.base import Model
 from choicekit.models.latent_fit import LatentClassFit
 from choicekit.models.mixed_fit import MixedFit
@@ -27,15 +28,17 @@ MEMBERS = {
     ck.LatentClassLogit: "compare_classes",
     Model: "fit with_params",
     Fit: "params bse tvalues pvalues conf_int cov_params cov_type converged llf llnull measures nobs df_model aic bic "
-    "summary predict with_cov plot save",
+    "alerts summary predict with_cov plot save",
     MixtureFit: "partworths predict",
     MixedFit: "wtp_distribution",
     LatentClassFit: "class_probabilities segments",
     Displayable: "to_frame to_markdown to_latex",
     Estimate: "plot",
+    Comparison: "",
+    Shares: "",
     Change: "source_of_volume cannibalisation surplus",
     Pricing: "plot",
-    IIATest: "verdict findings hausman suggested_nests suggested_fit",
+    IIATest: "verdict findings hausman suggested_nests suggested_tastes suggested_fit",
     Validation: "plot",
     ChiSquaredTest: "",
 }
