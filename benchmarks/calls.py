@@ -126,7 +126,7 @@ CALLS: list[tuple[str, int, Callable[[int], Job]]] = [
     ("read", 250_000, lambda n: partial(ck.read, saved(n), **ROLES)),
     ("from_wide", 250_000, widening),
     ("with_loyalty", 250_000, lambda n: ck.ChoiceData(plain(n), **ROLES, panel="person").with_loyalty),
-    ("fit and summary", 250_000, asking(lambda fit: repr(fit.model.on(fit.model.estimation_data("")).fit()))),
+    ("fit and summary", 250_000, asking(lambda fit: repr(fit.model.on(fit.model.cases).fit()))),
     ("predict", 250_000, asking(lambda fit: fit.predict())),
     ("validate, 5 folds", 250_000, asking(ck.validate)),
     ("iia_test verdict, 30 brands", 20_000, asking(lambda fit: ck.iia_test(fit).pvalue, thirty_brands)),

@@ -92,9 +92,7 @@ def clustered(rng: np.random.Generator, samples: int) -> None:
         print(f"  {name:55}{np.mean((lower < truth) & (truth < upper)):7.1%}", flush=True)
     frames = (households(rng, 60) for _ in range(samples // 2))
     best = [ck.compare({each: on_panel(frame, each) for each in ("x0", "x0 | noise")}).best for frame in frames]
-    print(
-        f"BIC prefers a noise variable, in {len(best):,} panels of 60 households: {1 - best.count('x0') / len(best):.1%}"
-    )
+    print(f"BIC prefers noise, in {len(best):,} panels of 60 households: {1 - best.count('x0') / len(best):.1%}")
 
 
 def answers(fitted: Fit) -> dict[str, object]:

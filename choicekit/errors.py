@@ -10,11 +10,14 @@ from contextvars import ContextVar
 from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 
 class ChoiceKitError(ValueError):
     """Something is wrong with the data or the model. The message says what, and what to do."""
+
+
+class NotProvided(ChoiceKitError):
+    """A model makes no such claim, as a probit has no odds ratios."""
 
 
 class ChoiceKitWarning(UserWarning):
@@ -44,7 +47,7 @@ def warn(message: str) -> None:
     warnings.warn(message, ChoiceKitWarning, stacklevel=level)
 
 
-def listing(items: Iterable[Any], most: int = 8, quote: bool = True) -> str:
+def listing(items: Iterable[object], most: int = 8, quote: bool = True) -> str:
     """Items as ``'a', 'b' and 'c'``, cut short when there are many."""
     items = list(items)
     words = [f"'{item}'" if quote else str(item) for item in items[:most]]
@@ -53,7 +56,14 @@ def listing(items: Iterable[Any], most: int = 8, quote: bool = True) -> str:
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
-def unknown(kind: str, name: Any, known: Iterable[Any]) -> ChoiceKitError:
+def and_more(count: int, noun: str) -> str:
+    """What follows the first of several faults: " (and in 3 more rows)", or nothing."""
+    if not count:
+        return ""
+    return f" (and in {count:,} more {noun if count == 1 else noun + 's'})"
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> ChoiceKitError:
     """The error for a name that is not among the known ones, with the likeliest intended name."""
     by_folded = {str(candidate).casefold(): candidate for candidate in known}
     close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
@@ -73,18 +83,22 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def check_option(name: str, value: Any, allowed: Sequence[Any]) -> None:
+def check_option(name: str, value: object, allowed: Sequence[object]) -> None:
     if not any(value is option or (isinstance(value, str) and value == option) for option in allowed):
         raise ChoiceKitError(f"{name}={brief(value)} is not an option. Use one of {', '.join(map(repr, allowed))}.")
 
 
-def check_count(name: str, value: Any, least: int, most: int) -> int:
+def check_count(name: str, value: object, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise ChoiceKitError(f"{name} must be a whole number from {least:,} to {most:,}, not {brief(value)}.")
     return int(value)
 
 
-def check_share(name: str, value: Any, least: float = 0.0) -> None:
+def check_seed(seed: object) -> int:
+    return check_count("seed", seed, 0, 2**32)
+
+
+def check_share(name: str, value: object, least: float = 0.0) -> None:
     if not isinstance(value, Real) or not (least <= float(value) < 1 and value):
         raise ChoiceKitError(
             f"{name} must be a number between {least:g} and 1, such as 0.05 or 0.2, not {brief(value)}."

@@ -1,11 +1,11 @@
 """Data to try things on."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
+from importlib.resources import files
 
 import pandas as pd
 
+from choicekit.aliases import Label
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.names import find
 from choicekit.errors import import_extra
@@ -18,7 +18,7 @@ _SCANNER = (
 
 @dataclass(frozen=True)
 class _Example:
-    roles: dict[str, Any]
+    roles: dict[str, Label]
     credit: str
     ecdat_name: str | None = None
 
@@ -50,16 +50,14 @@ def load(name: str) -> ChoiceData:
     """
     name = find(name, list(_EXAMPLES), "example")
     example = _EXAMPLES[name]
-    table = pd.read_csv(_folder() / f"{name}.csv") if example.ecdat_name is None else _scanner_panel(example.ecdat_name)
+    table = _bundled(name) if example.ecdat_name is None else _scanner_panel(example.ecdat_name)
     data = ChoiceData(table, **example.roles)
-    data.credit = example.credit
-    return data
+    return data.with_origin(replace(data.origin, credit=example.credit))
 
 
-def _folder() -> Path:
-    """A wheel has the files inside the package; a checkout has them beside it."""
-    bundled = Path(__file__).parent / "example_data"
-    return bundled if bundled.is_dir() else Path(__file__).parents[1] / "data"
+def _bundled(name: str) -> pd.DataFrame:
+    with files("choicekit").joinpath("example_data", f"{name}.csv").open("rb") as file:
+        return pd.read_csv(file)
 
 
 def _scanner_panel(name: str) -> pd.DataFrame:

@@ -1,15 +1,16 @@
 """Opening a saved model. This sits above the models, since it must find them by name."""
 
-from os import PathLike
+from typing import cast
 
-import choicekit
+from choicekit import registry
 from choicekit.errors import ChoiceKitError
 from choicekit.models.base import Model
+from choicekit.paths import FileName
 from choicekit.results import saving
 from choicekit.results.fit import Fit
 
 
-def load(path: str | PathLike[str]) -> Fit:
+def load(path: FileName) -> Fit:
     """Open a file written by `Fit.save`. Nothing in the file is run as code.
 
     Parameters
@@ -23,14 +24,10 @@ def load(path: str | PathLike[str]) -> Fit:
     """
     content = saving.read(path)
     try:
-        name = content["model"]["class"]
-        kind = getattr(choicekit, name) if name in choicekit.__all__ else None
-        if not (isinstance(kind, type) and issubclass(kind, Model)):
-            raise ChoiceKitError(f"it holds a model of the unknown kind '{name}'")
-        model = kind.from_json(content["model"])
-        fit = kind.results(model, **saving.restore_fields(content))
-        if list(fit.params.index) != list(content["params"]):
-            raise ChoiceKitError("its parameters are not those of its formula")
+        kind = content["model"]["kind"]
+        model_class = cast(type[Model] | None, registry.model_class(kind))
+        if model_class is None:
+            raise ChoiceKitError(f"it holds a model of the unknown kind '{kind}'. If that is your own, define it first")
+        return model_class.fit_class.restored(saving.restore(content, model_class.specification_class))
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
-        raise ChoiceKitError(f"'{path}' is damaged or comes from a newer choicekit: {error}") from error
-    return fit
+        raise ChoiceKitError(f"'{path}' is damaged or comes from a newer choicekit: {error}.") from error

@@ -40,4 +40,4 @@ def simulate(seed: int = 1) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    simulate().to_csv(Path(__file__).with_name("coffee.csv"), index=False)
+    simulate().to_csv(Path(__file__).parents[1] / "choicekit" / "example_data" / "coffee.csv", index=False)

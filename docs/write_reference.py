@@ -3,23 +3,25 @@
 import inspect
 import re
 from pathlib import Path
-from typing import Any
 
 import choicekit as ck
 from choicekit.diagnostics.chi_squared import ChiSquaredTest
-from choicekit.diagnostics.iia import IIATest
-from choicekit.diagnostics.validation import Validation
+from choicekit.diagnostics.iia.result import IIATest
+from choicekit.diagnostics.validation.validate import Validation
 from choicekit.display.document import Comparison, Displayable
 from choicekit.display.estimate import Estimate
 from choicekit.market.change import Change
 from choicekit.market.pricing import Pricing
 from choicekit.market.shares import Shares
 from choicekit.models.base import Model
-from choicekit.models.latent_fit import LatentClassFit
-from choicekit.models.mixed_fit import MixedFit
+from choicekit.models.latent.fit import LatentClassFit
+from choicekit.models.mixed.fit import MixedFit
 from choicekit.results.fit import Fit
 from choicekit.results.mixture import MixtureFit
 
+ORDER = """ChoiceData read MultinomialLogit LogisticRegression NestedLogit MultinomialProbit AttractionModel
+ContextLogit MixedLogit LatentClassLogit load odds_ratios wtp importances iia_test compare lr_test wald_test validate
+Market report ChoiceKitError ChoiceKitWarning"""
 MEMBERS = {
     ck.ChoiceData: "from_wide frame assign with_outside_option with_loyalty with_last_choice switching",
     ck.Market: "shares elasticities marginal_effects scale set remove add calibrate versus best_price",
@@ -57,7 +59,7 @@ def markdown(doc: str) -> str:
     return "\n\n".join(pieces)
 
 
-def entry(name: str, thing: Any, level: int, called: bool = True) -> str:
+def entry(name: str, thing: object, level: int, called: bool = True) -> str:
     if called and callable(thing):
         given = [each for each in inspect.signature(thing).parameters.values() if each.name != "self"]
         name += str(inspect.Signature([each.replace(annotation=each.empty) for each in given]))
@@ -65,9 +67,7 @@ def entry(name: str, thing: Any, level: int, called: bool = True) -> str:
 
 
 def reference() -> str:
-    public = {name: getattr(ck, name) for name in ck.__all__ if name != "examples"} | {
-        "examples.load": ck.examples.load
-    }
+    public = {name: getattr(ck, name) for name in ORDER.split()} | {"examples.load": ck.examples.load}
     returned = {kind.__name__: kind for kind in MEMBERS if kind not in public.values()}
     pieces = ["# API reference", "This page is written from the docstrings by `docs/write_reference.py`."]
     for title, things in (("Public names", public), ("What models share, and what calls return", returned)):

@@ -91,8 +91,8 @@ class TestFewClusters:
     @pytest.mark.parametrize("name", ["nested", "probit", "mixed", "latent"])
     def test_the_jackknife_is_near_the_sandwich_in_every_model(self, fitted, name):
         model = fitted(name).model
-        frame = model.estimation_data("test").frame.eval("few = person % 49").eval("many = person % 50")
-        fit = model.on(data_of(frame, panel=model.sample.roles["panel"])).fit(groups="few")
+        frame = model.cases.frame.eval("few = person % 49").eval("many = person % 50")
+        fit = model.on(data_of(frame, panel=model.specification.sample.roles.panel)).fit(groups="few")
         assert 0.85 < (fit.bse / fit.with_cov("cluster", groups="many").bse).median() < 1.25
 
 

@@ -60,7 +60,7 @@ def test_it_equals_the_local_fit(name):
     local, spread = (MODELS[name](data).fit() for data in both())
     assert_same(spread, local)
     assert spread.measures == pytest.approx(local.measures)
-    assert spread.model.sample == local.model.sample
+    assert spread.specification.sample == local.specification.sample
     pd.testing.assert_series_equal(spread.predict().compute().sort_index(), local.predict(), atol=1e-6)
 
 

@@ -44,10 +44,10 @@ def differences(function, theta, step=1e-5):
 
 
 def check(model, hessian=True):
-    theta = np.random.default_rng(1).uniform(0.3, 0.9, len(model.names))
+    theta = np.random.default_rng(1).uniform(0.3, 0.9, len(model.specification.parameters.names))
     if isinstance(model, ck.MultinomialProbit):
-        theta[model.weight_count :] = np.tril(0.3 + 0.7 * np.eye(5))[np.tril_indices(5)][1:]
-    likelihood = Likelihood(model.kernel_at(theta), model.blocks("test"))
+        theta[model.specification.parameters.weight_count :] = np.tril(0.3 + 0.7 * np.eye(5))[np.tril_indices(5)][1:]
+    likelihood = Likelihood(model.specification.kernel_at(theta), model.blocks)
     terms = likelihood(theta)
     assert likelihood(theta, 0).value == pytest.approx(terms.value)
     np.testing.assert_allclose(
@@ -57,7 +57,7 @@ def check(model, hessian=True):
         numeric = differences(lambda at: likelihood(at, 1).gradient, theta)
         np.testing.assert_allclose(-terms.information, numeric, rtol=1e-5, atol=1e-5)
     kernel = likelihood.kernel
-    scores = model.blocks("test").sum(lambda block: kernel.scores(theta, block, kernel.prepare(block)).sum(axis=1))
+    scores = model.blocks.sum(lambda block: kernel.scores(theta, block, kernel.prepare(block)).sum(axis=1))
     np.testing.assert_allclose(scores, terms.gradient, atol=1e-9)
 
 
@@ -68,7 +68,7 @@ def test_kernel(name, keep):
 
 
 def test_sparse_sets_use_the_compact_layout():
-    blocks = ck.MultinomialLogit(FORMULA, sets(0.2)).blocks("test").collect(lambda block: block.alts.shape[1])
+    blocks = ck.MultinomialLogit(FORMULA, sets(0.2)).blocks.collect(lambda block: block.alts.shape[1])
     assert max(blocks) > 1
 
 
@@ -86,8 +86,8 @@ def test_regression(labels):
 
 def test_firth_penalty():
     model = ck.MultinomialLogit(FORMULA, sets(0.7))
-    kernel, blocks = Logit(model.kernel.utility), model.blocks("test")
-    likelihood, theta = Likelihood(kernel, blocks), np.full(len(model.names), 0.2)
+    kernel, blocks = Logit(model.specification.kernel.utility), model.blocks
+    likelihood, theta = Likelihood(kernel, blocks), np.full(len(model.specification.parameters.names), 0.2)
     gradient = blocks.sum(
         partial(kernel.penalty_gradient, theta, covariance=np.linalg.inv(likelihood(theta).information))
     )

@@ -251,7 +251,7 @@ class TestCompare:
         )
 
     def test_an_attraction_likelihood_is_kept_apart_and_counts_get_a_verdict(self, fitted):
-        data = fitted("attraction").model.estimation_data("test")
+        data = fitted("attraction").model.cases
         fits = {"shares": fitted("attraction")} | {
             formula: ck.MultinomialLogit(formula, data).fit() for formula in ("price", "quality")
         }

@@ -145,7 +145,7 @@ def test_labels_from_zero_and_a_wide_file_by_code(tmp_path):
     assert_clean(tmp_path / "long.sav")
     wide = pd.DataFrame({"fare1": [1, 2], "fare2": [2, 1], "took": [1, 2]})
     pyreadstat.write_sav(wide, str(tmp_path / "wide.sav"), variable_value_labels={"took": {1: "A", 2: "B"}})
-    assert ck.read(tmp_path / "wide.sav", choice="took").outcome.tolist() == [True, False, False, True]
+    assert ck.read(tmp_path / "wide.sav", choice="took").outcome.first_picks().tolist() == [True, False, False, True]
 
 
 def test_a_code_page_is_stated_not_guessed(tmp_path):

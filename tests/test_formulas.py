@@ -144,8 +144,8 @@ class TestTermsAsTheFormulaSpeltThem:
         assert ck.wald_test(fit, "(I(quality^2) - 0) * 2 = 0").pvalue == pytest.approx(fit.pvalues["I(quality ** 2)"])
 
     def test_in_random(self, model):
-        mixed = ck.MixedLogit(model.formula, data_of(FRAME), random=dict.fromkeys(self.TERMS, "normal"))
-        assert sum(name.startswith("sd:") for name in mixed.names) == 3
+        mixed = ck.MixedLogit(model.specification.formula, data_of(FRAME), random=dict.fromkeys(self.TERMS, "normal"))
+        assert sum(name.startswith("sd:") for name in mixed.specification.parameters.names) == 3
 
 
 def test_numbers_stored_as_text_are_never_dummies():

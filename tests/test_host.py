@@ -12,8 +12,8 @@ from simulation import logit, logit_frame, nested_frame
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import choicekit as ck
+from choicekit import threads
 from choicekit.errors import quietly, warn
-from choicekit.estimation import threads
 
 
 def blas_threads():

@@ -26,11 +26,7 @@ def by_hand(fit, frame):
 
 
 def test_the_same_questions_go_through_every_model(any_fit, tmp_path):
-    frame = (
-        any_fit.model.estimation_data("test")
-        .frame.query("case < 60")
-        .drop(columns=["choice", "units"], errors="ignore")
-    )
+    frame = any_fit.model.cases.frame.query("case < 60").drop(columns=["choice", "units"], errors="ignore")
     any_fit.save(tmp_path / "model.json")
     market = ck.Market(ck.load(tmp_path / "model.json"), frame)
     shares, elasticities = market.shares(), market.elasticities("price")

@@ -23,7 +23,7 @@ from simulation import (
 
 import choicekit as ck
 from choicekit.estimation import likelihood, progress
-from choicekit.kernels import importance
+from choicekit.kernels import devices, importance
 
 PEOPLE, TASKS = 700, 8
 
@@ -188,9 +188,6 @@ class DeviceArray(np.ndarray):
         assert not (type(value) is np.ndarray and value.ndim), "a host array was assigned"
         super().__setitem__(key, value)
 
-    def get(self):
-        return np.array(self)
-
 
 def stand_in(source):
     class Module(types.ModuleType):
@@ -216,7 +213,11 @@ def stand_in(source):
 
 @pytest.mark.parametrize("name", ["bounded", "shifted", "willingness to pay"])
 def test_the_gpu_path_keeps_device_and_host_arrays_apart(name, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", stand_in(np))
+    cupy = stand_in(np)
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setattr(devices, "is_cupy_array", lambda values: isinstance(values, DeviceArray))
+    monkeypatch.setattr(devices, "array_namespace", lambda values, **_: cupy if isinstance(values, DeviceArray) else np)
+    monkeypatch.setattr(devices, "to_device", lambda values, _: np.array(values))
     monkeypatch.setitem(sys.modules, "cupyx.scipy.special", stand_in(scipy.special))
     model = mixed(thinned(panel(RECOVERIES[name][0], people=80), 0.8), **RECOVERIES[name][1], draws=32)
     on_device = model.fit(device="gpu")
@@ -316,7 +317,7 @@ class TestKnownPeople:
 
     @pytest.fixture
     def frame(self, fit):
-        return fit.model.estimation_data("test").frame
+        return fit.model.cases.frame
 
     def by_segment(self, probabilities, frame):
         return probabilities.groupby([frame["alt"], frame["thrifty"]]).mean().unstack()

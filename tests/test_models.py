@@ -18,6 +18,7 @@ from simulation import (
 
 import choicekit as ck
 from choicekit.design.layout import Layout
+from choicekit.results.specification import Specification
 
 
 def test_logit_recovers_all_three_parts():
@@ -49,12 +50,12 @@ def test_softmax_regression_recovers():
 def test_a_start_from_a_sample_of_blocks_changes_nothing(model, monkeypatch):
     data = data_of(nested_frame(6000))
     whole = model("price + quality", data).fit()
-    monkeypatch.setattr(ck.models.base.Model, "layout", Layout(numbers=5000))
+    monkeypatch.setattr(Specification, "layout", Layout(numbers=5000))
     results = []
     for threads in "13":
         monkeypatch.setenv("CHOICEKIT_THREADS", threads)
         results.append(model("price + quality", data).fit())
-    assert results[0].model.blocks("test").sample(12) is not None
+    assert results[0].model.blocks.sample(12) is not None
     assert results[0].params.equals(results[1].params)
     np.testing.assert_allclose(results[0].params, whole.params, atol=1e-7)
     np.testing.assert_allclose(results[0].bse, whole.bse, rtol=1e-4)
@@ -211,7 +212,7 @@ class TestContext:
 
     def test_recovers(self):
         given, truth = self.given(compromise=0.5, attraction=0.4, similarity=-0.8)
-        frame = given.model.estimation_data("test").frame
+        frame = given.model.cases.frame
         frame = choose(frame, np.log(given.predict()) + np.random.default_rng(1).gumbel(size=len(frame)))
         assert_recovers(ck.ContextLogit("price + quality | 0", data_of(frame), attributes=self.BETTER).fit(), truth)
 

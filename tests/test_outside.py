@@ -34,13 +34,15 @@ def fit(added):
 @pytest.mark.parametrize("cell", [0, np.nan, 99, "-"])
 def test_the_cells_of_declared_rows_are_ignored(survey, fit, cell):
     columns = {name: survey[name].mask(survey["alt"] == "none", cell) for name in ("price", "quality", "income")}
-    declared = logit(survey.assign(**columns), fit.model.formula, outside="None", panel="person")
+    declared = logit(survey.assign(**columns), fit.specification.formula, outside="None", panel="person")
     pd.testing.assert_series_equal(declared.params, fit.params)
 
 
 def test_declared_rows_need_no_panel_member_and_may_be_the_base(survey, fit):
     frame = survey.assign(**{name: survey[name].mask(survey["alt"] == "none") for name in ("person", "income")})
-    declared = ck.MultinomialLogit(fit.model.formula, data_of(frame, outside="none", panel="person"), base="none").fit()
+    declared = ck.MultinomialLogit(
+        fit.specification.formula, data_of(frame, outside="none", panel="person"), base="none"
+    ).fit()
     assert declared.bse["quality"] == pytest.approx(fit.bse["quality"])
 
 

@@ -11,7 +11,7 @@ import pytest
 from simulation import logit, logit_frame, nested_frame, sales_frame, segmented_frame
 
 import choicekit as ck
-from choicekit.display.document import Table
+from choicekit.display.sections import Table
 
 SCRIPT = "<script>document.title='ran'</script>"
 FIT = logit(nested_frame(1500, tasks=5).replace({"alt": {"a": "=1+1", "b": "농심", "c": SCRIPT}}), panel="person")
@@ -70,7 +70,7 @@ def test_refusals(name, price, words, tmp_path):
 
 
 def test_models_that_a_report_adds_keep_the_fixed_parameters(tmp_path):
-    data = FIT.model.estimation_data("test")
+    data = FIT.model.cases
     fit = ck.NestedLogit("price + quality", data, nests={"n": ["=1+1", "농심"]}).fit(fixed={"quality": 0})
     shown = ck.report(fit, tmp_path / "report.html", nests={"m": [SCRIPT, "d"]}).sections()
     table = next(each.frame for each in shown if "this model" in getattr(each, "frame", []))

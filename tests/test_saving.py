@@ -23,7 +23,7 @@ def path(tmp_path):
 
 def test_every_model_comes_back_whole(any_fit, path):
     any_fit.save(path)
-    loaded, data = ck.load(path), any_fit.model.estimation_data("test")
+    loaded, data = ck.load(path), any_fit.model.cases
     assert str(loaded) == str(any_fit)
     assert loaded.predict(data).equals(any_fit.predict())
     assert loaded.cov_params().equals(any_fit.cov_params())
@@ -31,7 +31,7 @@ def test_every_model_comes_back_whole(any_fit, path):
     assert ck.wald_test(loaded, loaded.params.index[0]).pvalue == pytest.approx(any_fit.pvalues.iloc[0])
     loaded.save(path.with_name("again.json"))
     assert path.with_name("again.json").read_bytes() == path.read_bytes()
-    for needs_data in (loaded.predict, loaded.model.fit, lambda: ck.Market(loaded), lambda: ck.validate(loaded)):
+    for needs_data in (loaded.predict, lambda: ck.Market(loaded), lambda: ck.validate(loaded)):
         with pytest.raises(ck.ChoiceKitError, match="needs the estimation data"):
             needs_data()
 
@@ -62,7 +62,7 @@ def test_no_respondent_is_in_the_file_and_it_does_not_grow_with_them(path):
 def test_odd_labels_and_given_weights(path):
     frame = logit_frame().assign(alt=lambda f: pd.to_datetime(f["alt"].map("abcd".index), unit="D"))
     model = ck.NestedLogit("price", data_of(frame), nests={1: frame["alt"].unique()[:2]})
-    given = model.with_params(dict.fromkeys(model.names, 0.5))
+    given = model.with_params(dict.fromkeys(model.specification.parameters.names, 0.5))
     given.save(path)
     assert ck.load(path).predict(frame).equals(given.predict())
 

@@ -4,28 +4,19 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import click
 
-from choicekit import __version__
+from choicekit import __version__, registry
 from choicekit.errors import ChoiceKitError, ChoiceKitWarning
 
-MODELS = {
-    "logit": "MultinomialLogit",
-    "logistic": "LogisticRegression",
-    "nested": "NestedLogit",
-    "probit": "MultinomialProbit",
-    "attraction": "AttractionModel",
-    "context": "ContextLogit",
-    "mixed": "MixedLogit",
-    "latent": "LatentClassLogit",
-}
+Command = TypeVar("Command", bound=Callable[..., None])
 option = click.option
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def decorate(command: Any) -> Any:
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -64,7 +55,9 @@ data_options = _together(
 )
 model_options = _together(
     option("--formula", required=True, help='"generic | chooser | per-alternative", or "y ~ x" for logistic.'),
-    option("--model", type=click.Choice(list(MODELS)), help="By default logit, or what the options below imply."),
+    option(
+        "--model", type=click.Choice(list(registry.SHIPPED)), help="By default logit, or what the options below imply."
+    ),
     option("--base", metavar="LABEL", help="The base alternative."),
     option("--missing", type=click.Choice(["raise", "drop"]), help="drop leaves out whole cases with missing values."),
     option(
@@ -99,7 +92,7 @@ model_options = _together(
 )
 
 
-def _run(job: str, options: dict[str, Any]) -> None:
+def _run(job: str, options: dict[str, object]) -> None:
     """Bad input ends in one message, with no traceback."""
     from choicekit.cli import jobs
     from choicekit.display.render import printable
@@ -114,13 +107,13 @@ def _run(job: str, options: dict[str, Any]) -> None:
 
 
 class _Commands(click.Group):
-    def main(self, *args: Any, **options: Any) -> Any:
+    def main(self, *args: object, **options: object) -> object:  # type: ignore[override]
         for stream in (sys.stdout, sys.stderr):
             if hasattr(stream, "reconfigure"):
                 # On Windows, output that is redirected would be in a code page, which lacks most labels.
                 stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
         try:
-            return super().main(*args, **options)
+            return super().main(*args, **options)  # type: ignore[call-overload]
         except OSError as error:  # Every file has its own message, which leaves the standard output.
             # Otherwise Python would try the same write again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -144,7 +137,7 @@ def main() -> None:
 
 @main.command()
 @data_options
-def inspect(**options: Any) -> None:
+def inspect(**options: object) -> None:
     """Show a file's columns and, once their roles are named, check it and show its alternatives.
 
     \b
@@ -160,7 +153,7 @@ def inspect(**options: Any) -> None:
 @option("--iia", is_flag=True, default=None, help="Test IIA on the plain logit, and show another model beside it.")
 @option("--save", metavar="PATH", help="Write the fitted model, for predict and scenario.")
 @option("--json", is_flag=True, default=None, help="Print JSON in place of tables.")
-def fit(**options: Any) -> None:
+def fit(**options: object) -> None:
     """Fit a model, and print its estimates and odds ratios. The status is 3 if it did not converge.
 
     \b
@@ -175,7 +168,7 @@ def fit(**options: Any) -> None:
 @click.argument("saved", metavar="MODEL")
 @data_options
 @option("--output", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet file. By default, CSV is printed.")
-def predict(**options: Any) -> None:
+def predict(**options: object) -> None:
     """Write each row's probability. Columns have the roles that they had in the fit, and loyalty is made as it was.
 
     \b
@@ -202,7 +195,7 @@ def predict(**options: Any) -> None:
     metavar="ALT=COST",
     help="Also find the best price; repeat it for one owner's brands.",
 )
-def scenario(**options: Any) -> None:
+def scenario(**options: object) -> None:
     """Show what a change would do to market shares. Changes apply in the order of the options below.
 
     \b
@@ -219,7 +212,7 @@ def scenario(**options: Any) -> None:
 @option("--price", metavar="COLUMN", help="The price column, which adds elasticities and willingness to pay.")
 @option("--title")
 @option("--output", default="report.html", show_default=True, metavar="PATH", help="Ending in .html or .xlsx.")
-def report(**options: Any) -> None:
+def report(**options: object) -> None:
     """Fit a model, print the whole analysis, and write it as a page or a workbook.
 
     \b

@@ -1,24 +1,21 @@
 """From command-line options to a fit."""
 
 import inspect
-from typing import Any
+from typing import cast
 
-import choicekit
-from choicekit.cli.commands import MODELS
+import pandas as pd
+
+from choicekit import registry
 from choicekit.cli.inputs import FOR_CHOICE_DATA, choice_data, is_example, refuse_idle_loyalty, table_of
 from choicekit.cli.options import Options, flag, numbers, pairs, pick, refuse_idle, tree
+from choicekit.data.choice_data import ChoiceData
 from choicekit.design import formula
 from choicekit.errors import ChoiceKitError
+from choicekit.models.base import Model
 from choicekit.readers.cells import Reading
 from choicekit.results.fit import Fit
 
-_IMPLIED_BY = {
-    "nests": "nested",
-    "random": "mixed",
-    "classes": "latent",
-    "attributes": "context",
-    "cross": "attraction",
-}
+_IMPLIED_BY = {entry.implied_by: name for name, entry in registry.SHIPPED.items() if entry.implied_by}
 _FOR_MODELS = (
     *_IMPLIED_BY,
     *("base", "missing", "shared_lambda", "correlated", "shift", "wtp_space", "membership", "starts", "draws"),
@@ -30,7 +27,7 @@ def fitted(options: Options, uses_seed: bool) -> Fit:
     """`uses_seed` says whether the command has a use for --seed, even if the model has none."""
     outcome = formula.parse(options["formula"]).outcome
     name = _model_name(options, outcome)
-    model_class = getattr(choicekit, MODELS[name])
+    model_class = cast(type[Model], registry.model_class(registry.SHIPPED[name].class_name))
     takes, fit_takes = inspect.signature(model_class).parameters, inspect.signature(model_class.fit).parameters
     given = _parsed(options) | pick(options, *(key for key in ("seed", "weight", "panel") if key in takes))
     if strays := [key for key in given if key not in takes and key not in fit_takes]:
@@ -41,7 +38,7 @@ def fitted(options: Options, uses_seed: bool) -> Fit:
         refuse_idle(options, ["seed"], f"the {name} model draws nothing at random")
     data = _regression_data(options, outcome) if name == "logistic" else _long_data(options, outcome)
     model = model_class(options["formula"], data, **{key: value for key, value in given.items() if key in takes})
-    refuse_idle_loyalty(options, list(model.design.variables.columns()))
+    refuse_idle_loyalty(options, list(model.specification.design.variables.columns))
     return model.fit(**pick(given, *_FOR_FITS))
 
 
@@ -64,14 +61,14 @@ def _parsed(options: Options) -> Options:
     return given
 
 
-def _regression_data(options: Options, outcome: str | None) -> Any:
+def _regression_data(options: Options, outcome: str | None) -> pd.DataFrame:
     idle = ["case", "alt", "choice", "available", "count", *FOR_CHOICE_DATA]
     refuse_idle(options, idle, "a regression has one row for each observation, and its outcome is in the formula")
     labels = [label for label in (outcome, options.get("panel")) if label]
     return table_of(options, Reading(labels, labels))
 
 
-def _long_data(options: Options, outcome: str | None) -> Any:
+def _long_data(options: Options, outcome: str | None) -> ChoiceData:
     if is_example(options) or pick(options, "choice", "count"):
         return choice_data(options)
     if outcome is None:

@@ -1,21 +1,24 @@
 """From command-line options to data."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import pandas as pd
 
 from choicekit import examples
+from choicekit.aliases import Frame
 from choicekit.cli.options import EXAMPLE, Options, pairs, pick, refuse_idle, split
-from choicekit.data.choice_data import COLUMN_ROLES, ChoiceData
+from choicekit.data.choice_data import ChoiceData
+from choicekit.data.headers import has_family
 from choicekit.data.names import find, matches
-from choicekit.data.wide import has_family
+from choicekit.data.roles import COLUMN_ROLES
 from choicekit.errors import ChoiceKitError
 from choicekit.paths import to_path
 from choicekit.readers import labelled, workbooks
 from choicekit.readers.cells import Reading
 from choicekit.readers.files import PARQUET_SUFFIXES, read_table, to_choice_data
-from choicekit.results.records import FittedModel
+from choicekit.results.new_data import history_to_make, roles_in
+from choicekit.results.specification import Specification
 
 FOR_CHOICE_DATA = ("alternatives", "outside", "no_outside", "market_size", "loyalty", "order", "label_case")
 """The options, besides roles, that mean nothing for a plain table."""
@@ -54,12 +57,11 @@ def choice_data(options: Options) -> ChoiceData:
         refuse_idle(options, ["market_size"], "it sizes the option that --outside adds")
     if is_example(options):
         example = _example(options)
-        own = {role: name for role, name in example.roles().items() if name is not None and role in COLUMN_ROLES}
-        data = _with_roles(example.frame, own | roles, options)
-        data.credit = example.credit
+        data = _with_roles(example.frame, example.roles.columns() | roles, options)
+        data = data.with_origin(replace(data.origin, credit=example.credit))
     else:
         data = _with_roles(table_of(options, _reading(roles)), roles, options)
-    if "outside" in options and data.outside is None:
+    if "outside" in options and data.roles.outside is None:
         data = data.with_outside_option(options["outside"], options.get("market_size"))
     else:
         refuse_idle(options, ["market_size"], "the data have their own rows for the outside option")
@@ -83,8 +85,8 @@ def _with_roles(table: pd.DataFrame, roles: Options, options: Options) -> Choice
     if label is not None and "alt" in roles and matches(label, table[find(roles["alt"], list(table.columns))].unique()):
         roles["outside"] = label
     data = to_choice_data(table, **roles)
-    if label is not None and data.outside is None and matches(label, data.alternatives):
-        return data.declaring_outside(label)
+    if label is not None and data.roles.outside is None and matches(label, data.alternatives):
+        return data.with_roles(replace(data.roles, outside=label))
     return data
 
 
@@ -97,10 +99,10 @@ def refuse_idle_loyalty(options: Options, variables: Sequence[str]) -> None:
         refuse_idle(options, ["loyalty"], "it adds the column loyalty, and the formula does not use that")
 
 
-def data_for(model: FittedModel, options: Options, for_market: bool) -> Any:
+def data_for(model: Specification, options: Options, for_market: bool) -> Frame:
     """New data for a saved model, whose columns have their old roles unless the options give others."""
-    sample, variables = model.sample, list(model.design.variables.columns())
-    if sample.roles["alt"] is None:
+    sample, variables = model.sample, list(model.design.variables.columns)
+    if sample.roles.alt is None:
         refuse_idle(options, [*COLUMN_ROLES, *FOR_CHOICE_DATA], "a regression's columns keep the roles of its fit")
         return table_of(options, Reading(variables, keep_padding=True))
     refuse_idle_loyalty(options, variables)
@@ -110,40 +112,37 @@ def data_for(model: FittedModel, options: Options, for_market: bool) -> Any:
         refuse_idle(options, ["outside", "market_size"], "the model was fitted without an outside option")
     else:
         options = {"outside": outside} | options
-    if "order" in options and "loyalty" in sample.history:
-        options = {"loyalty": sample.history["loyalty"]["smoothing"]} | options
+    if "order" in options and "loyalty" in sample.origin.history:
+        options = {"loyalty": sample.origin.history["loyalty"].smoothing} | options
     if "loyalty" not in options:
         refuse_idle(options, ["order"], "it orders the cases for --loyalty")
 
     given = pick(options, *COLUMN_ROLES)
-    fitted = {role: sample.roles[role] for role in COLUMN_ROLES if sample.roles[role] is not None}
-    table = table_of(options, _reading(fitted | given, variables))
+    table = table_of(options, _reading(sample.roles.columns() | given, variables))
     roles = _roles_found(model, table, given)
     # A file of plans may leave these empty, so they are read only where they count.
-    makes_history = "loyalty" in options or any(
-        matches(name, variables) and not matches(name, table) for name in sample.history
-    )
-    if not makes_history and not (for_market and model.layout.by_person):
+    makes_history = "loyalty" in options or history_to_make(list(table.columns), sample, model.design)
+    if not makes_history and not (for_market and model.mixture):
         roles.pop("choice", None)
     if not for_market:
         roles.pop("count", None)
-    data = _with_roles(table, roles | given, {"label_case": sample.roles["label_case"]} | options)
-    data.market_size = options.get("market_size")
+    data = _with_roles(table, roles | given, {"label_case": sample.roles.label_case} | options)
+    data = data.with_origin(replace(data.origin, market_size=options.get("market_size")))
     if "loyalty" in options and outside is not None:
         data = data.with_outside_option(outside)
     return model.accept(_with_loyalty(data, options))
 
 
-def _roles_found(model: FittedModel, table: pd.DataFrame, given: Options) -> Options:
+def _roles_found(model: Specification, table: pd.DataFrame, given: Options) -> Options:
     """The roles of the fit that a table has columns for, in long layout or in wide."""
     sample = model.sample
-    roles = model.roles_in(table, COLUMN_ROLES[1:])
-    has_ids = all(matches(name, table.columns) for name in sample.roles["case"])
-    if "alt" in roles | given or not sample.is_labelled:
-        return roles | {"case": sample.roles["case"]}
-    for role in ("choice", "available", "count"):
-        if sample.roles[role] is not None and has_family(list(table.columns), sample.roles[role]):
-            roles[role] = sample.roles[role]
+    case = {"case": list(sample.roles.case)}
+    roles = roles_in(table, sample, [role for role in COLUMN_ROLES if role != "case"])
+    if "alt" in roles | given or not sample.roles.is_labelled:
+        return roles | case
+    by_alternative = sample.roles.columns(["choice", "available", "count"])
+    roles |= {role: name for role, name in by_alternative.items() if has_family(list(table.columns), name)}
     products = [label for label in sample.alternatives if label != model.design.variables.outside]
-    roles["alternatives"] = sample.choice_codes or products
-    return roles | ({"case": sample.roles["case"]} if has_ids else {})
+    roles["alternatives"] = sample.origin.choice_codes or products
+    has_ids = all(matches(name, table.columns) for name in sample.roles.case)
+    return roles | case if has_ids else roles

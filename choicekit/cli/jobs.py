@@ -2,30 +2,33 @@
 
 import json
 from contextlib import suppress
-from typing import Any
 
 import click
 import pandas as pd
 
 import choicekit as ck
+from choicekit.aliases import Json
 from choicekit.cli import outputs
 from choicekit.cli.fitting import fitted
 from choicekit.cli.inputs import FOR_CHOICE_DATA, choice_data, data_for, is_example, table_of
 from choicekit.cli.options import Options, number, numbers, pairs, pick, refuse_idle
-from choicekit.data.choice_data import COLUMN_ROLES
 from choicekit.data.names import matches
+from choicekit.data.roles import COLUMN_ROLES
+from choicekit.diagnostics.iia.result import IIATest
 from choicekit.display.document import Document
 from choicekit.errors import ChoiceKitError, warn
-from choicekit.models.logit import plain_logit
+from choicekit.models.rivals import plain_logit
 from choicekit.paths import check_writable, to_path, write_file
 from choicekit.readers.cells import Reading
 from choicekit.reporting import glance
+from choicekit.results.fit import Fit
+from choicekit.results.new_data import offering_outside
 from choicekit.results.saving import plain
 
 NOT_CONVERGED = 3
 
 
-def _show(*results: Any) -> None:
+def _show(*results: object) -> None:
     click.echo("\n\n".join(map(repr, results)))
 
 
@@ -57,10 +60,10 @@ def inspect(options: Options) -> None:
         )
         return
     data = choice_data(options)
-    roles = [*data.case, *data.roles().values()]
+    roles = [*data.roles.case, *data.roles.columns().values()]
     numeric = [name for name, column in data.table.items() if column.dtype.kind in "biuf" and name not in roles]
     _show(data, Document(glance.columns(data.table)), Document(glance.alternatives(data, numeric)))
-    if data.has_choices:
+    if data.outcome is not None:
         data.require_choices()
 
 
@@ -71,41 +74,44 @@ def fit(options: Options) -> None:
     if "save" in options:
         result.save(options["save"])
     logit = plain_logit(result) if "iia" in options and result.converged else None
-    test = logit and ck.iia_test(logit, nests=result.model.options.get("nests"), **pick(options, "seed"))
+    test = None if logit is None else ck.iia_test(logit, nests=result.specification.nests, **pick(options, "seed"))
     if "json" in options:
-        facts = {
-            name: getattr(result, name) for name in ("llf", "llnull", "aic", "bic", "nobs", "converged", "cov_type")
-        }
-        answer = {name: getattr(result, name).to_dict() for name in ("params", "bse", "pvalues")} | facts
-        answer |= {"dropped": result.model.sample.dropped, "alerts": result.alerts}
-        if test:
-            answer["iia"] = {name: getattr(test, name) for name in ("pvalue", "rejected", "method", "suggested_nests")}
-            answer["iia"]["hausman"] = test.hausman.to_dict("index")
-        click.echo(json.dumps(plain(answer), indent=2))
+        click.echo(json.dumps(_as_json(result, test), indent=2))
     else:
-        shown: list[Any] = [result]
+        shown: list[object] = [result]
         with suppress(ChoiceKitError):  # A probit has no odds ratios, and nor has a fit that did not converge.
             shown.append(ck.odds_ratios(result))
-        if logit:
-            shown += [test] + (
-                [] if logit is result else [ck.compare({"logit": logit, result.model.title.lower(): result})]
-            )
+        if logit is not None:
+            shown.append(test)
+            if logit is not result:
+                shown.append(ck.compare({"logit": logit, result.specification.title.lower(): result}))
         _show(*shown)
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)
+
+
+def _as_json(result: Fit, test: IIATest | None) -> Json:
+    answer = {name: getattr(result, name).to_dict() for name in ("params", "bse", "pvalues")}
+    answer |= {name: getattr(result, name) for name in ("llf", "llnull", "aic", "bic", "nobs", "converged", "cov_type")}
+    answer |= {"dropped": result.specification.sample.dropped, "alerts": result.alerts}
+    if test is not None:
+        answer["iia"] = {name: getattr(test, name) for name in ("pvalue", "rejected", "method", "suggested_nests")}
+        answer["iia"]["hausman"] = test.hausman.to_dict("index")
+    return plain(answer, non_finite=lambda value: None)
 
 
 def predict(options: Options) -> None:
     _check_target(options, "output")
     write = outputs.writer_for(options["output"]) if "output" in options else None
     result = ck.load(options["saved"])
-    data = data_for(result.model, options, for_market=False)
-    if isinstance(data, pd.DataFrame):
+    specification = result.specification
+    data = data_for(specification, options, for_market=False)
+    if specification.sample.roles.alt is None:
         table = pd.concat([data, result.predict(data).add_prefix("probability ")], axis=1)
     else:
         # The outside option gets its rows, so that each case's probabilities sum to one.
-        data = result.model.with_outside_option(data.without_choices())
-        table = pd.concat([data.table[[*data.case, data.alt]], result.predict(data)], axis=1)
+        data = offering_outside(data.without_outcome(), specification.sample, specification.design)
+        table = pd.concat([data.table[[*data.roles.case, data.roles.alt]], result.predict(data)], axis=1)
     for alert in result.alerts:
         warn(alert)
     if write is None:
@@ -116,11 +122,11 @@ def predict(options: Options) -> None:
 
 def scenario(options: Options) -> None:
     result = ck.load(options["saved"])
-    before = ck.Market(result, data_for(result.model, options, for_market=True), **pick(options, "price"))
+    before = ck.Market(result, data_for(result.specification, options, for_market=True), **pick(options, "price"))
     after = before = before.calibrate(numbers(options, "calibrate")) if "calibrate" in options else before
     for name, like in pairs(options.get("add", ()), "add").items():
         after = after.add(name, like=like)
-    columns = result.model.design.variables.columns()
+    columns = result.specification.design.variables.columns
     for flag in ("set", "scale"):
         for target, written in pairs(options.get(flag, ()), flag).items():
             column, _, alternative = (target, "", "") if matches(target, columns) else target.partition(":")
@@ -128,7 +134,7 @@ def scenario(options: Options) -> None:
             value = number(written, flag) if is_number else written
             after = getattr(after, flag)(column, {alternative: value} if alternative else value)
     after = after.remove(*options["remove"]) if "remove" in options else after
-    shown: list[Any] = [before.shares() if after is before else after.versus(before)]
+    shown: list[object] = [before.shares() if after is before else after.versus(before)]
     if "elasticities" in options:
         shown.append(after.elasticities(options["elasticities"]))
     if costs := numbers(options, "best_price"):
@@ -140,9 +146,6 @@ def report(options: Options) -> None:
     _check_target(options, "output")
     if "panel" not in options and not is_example(options):
         _refuse_idle_order(options)
-    _show(
-        ck.report(
-            fitted(options, uses_seed=True), options["output"], **pick(options, "price", "title", "order", "seed")
-        )
-    )
+    result = fitted(options, uses_seed=True)
+    _show(ck.report(result, options["output"], **pick(options, "price", "title", "order", "seed")))
     click.echo(f"\nWrote {options['output']}")

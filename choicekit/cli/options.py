@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
+from choicekit.aliases import Label
 from choicekit.errors import ChoiceKitError
 
-Options = dict[str, Any]
+Options = dict[str, Label]
+"""What the user typed, as click converted it."""
 EXAMPLE = "example:"
 _FLAGS = {"nests": "nest", "attributes": "attribute", "dayfirst": "dayfirst or --monthfirst"}
 
@@ -65,12 +66,12 @@ def split(labels: str) -> list[str]:
     return [label.strip() for label in labels.split(",") if label.strip()]
 
 
-def tree(items: Iterable[str]) -> dict[str, Any]:
+def tree(items: Iterable[str]) -> dict[str, Label]:
     """Nests, where a member that names another nest is that nest."""
     flat = {name: split(members) for name, members in pairs(items, "nests").items()}
     inner = {member for name, members in flat.items() for member in members if member in flat and member != name}
 
-    def contents(name: str, above: tuple[str, ...]) -> list[Any]:
+    def contents(name: str, above: tuple[str, ...]) -> list[Label]:
         if name in above:
             raise ChoiceKitError(f"Nest '{name}' is inside itself.")
         return [

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 
@@ -14,7 +13,7 @@ _MOST_EXACT = 10**15
 """A spreadsheet keeps 15 digits of a number."""
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> object:
     """A spreadsheet that opens a CSV would run a label such as "=A1" as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 

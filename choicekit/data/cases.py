@@ -1,64 +1,78 @@
-"""What models need from data, whether there is one row per alternative or one row per observation."""
+"""What models need from local data, whether there is one row per alternative or one row per observation."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
-from choicekit.data.labels import Coded, encode, stable_hashes
-from choicekit.data.names import check_name, find, matches, positions
-from choicekit.data.numbers import to_numbers
+from choicekit.aliases import Array, Frame, Label
+from choicekit.data.labels import Coded, stable_hashes
+from choicekit.data.names import positions
+from choicekit.data.outcomes import Outcome, Slots
 from choicekit.data.parts import Parts
-from choicekit.errors import ChoiceKitError
+from choicekit.data.roles import HistoryColumn, Origin, Roles
+from choicekit.data.table import Table
+from choicekit.errors import ChoiceKitError, and_more
 
 ONE_GROUP_REMEDY = "Each case belongs to one only. If case ids repeat, name both columns: case=[...]."
 
 
-class Cases(ABC):
-    """A table whose rows belong to cases, each of which is one choice.
+class Cells(NamedTuple):
+    """The alternatives on offer, one case after another."""
 
-    The arrays `case_weight`, `case_units` and `members.codes` have an entry for each case.
-    """
+    places: Array
+    """Positions among all the cells, which is the order of predictions."""
+    cases: Array
+    alternatives: Array
+    rows: Array
+    """The table row that holds each one's values."""
 
-    table: pd.DataFrame
-    _alternatives: list[Any]
+
+class Shelf(Protocol):
+    """What data can do if each alternative of a case has a row of its own."""
+
+    def rows_of(self, alternative: Label) -> Array:
+        """A mask of one alternative's rows; all false if the data lack it."""
+
+    def without_outcome(self) -> Self: ...
+
+    def history_column(self, name: str, settings: HistoryColumn) -> Array:
+        """Loyalty or the last choice, by row. Cases without a choice count as choices of the outside option."""
+
+    def without_alternatives(self, labels: Sequence[Label]) -> "Cases": ...
+
+    def with_copy(self, label: Label, like: Label) -> "Cases":
+        """With a new alternative's rows at the end, copied from those of another."""
+
+    def offering_outside(self, label: Label, market_size: Label = None) -> "Cases":
+        """With a row for the outside option in every case."""
+
+    def undeclared_outside(self, attributes: Mapping[str, bool]) -> Label:
+        """An alternative that has none of some attributes and so looks like "bought nothing", or None."""
+
+    def previous_choices(self, order: Label) -> Array | None:
+        """For each case, the position of what its panel member chose last time, or -1; None if that is not known."""
+
+
+class Cases(Table, ABC):
+    """A table whose rows belong to cases, each of which is one choice occasion."""
+
+    roles: Roles
+    origin: Origin
     nobs: int
-    case: Sequence[Any] = ()
-    case_ids_are_positions = False
-    is_local = True
-    alt: Any = None
-    choice: Any = None
-    count: Any = None
-    panel: Any = None
-    weight: Any = None
-    outside: Any = None
-    rules_out_outside = False
-    """Whether the user has said that every alternative is a product."""
-    market_size: Any = None
-    is_labelled = True
-    """False if alternatives are known only by their place in the case."""
-    choice_codes: Mapping[str, Any] = {}
-    """From wide data: the label for each code of the choice column."""
-    history: Mapping[str, Mapping[str, Any]] = {}
-    """For each column that was made from earlier choices, the settings that it was made with."""
-    label_case: str = "raise"
-    remarks: tuple[str, ...] = ()
-    filled: Mapping[str, list[Any]] = {}
-    """From wide data: for each variable, the alternatives that had no column for it and were given 0."""
-    case_weight: Array | None = None
-    case_units: Array | None = None
-    members: Coded | None = None
-    before_nudge: "Cases | None" = None
-    """When a column has been nudged to take a slope: the data as they were, from which thresholds are read."""
-    _read: dict[tuple[str, Any], Any]
+    outcome: Outcome | None
+    case_weight: Array | None
+    members: Coded | None
+    """Each case's panel member."""
+    _alternatives: list[Label]
 
     @property
-    def alternatives(self) -> list[Any]:
+    def alternatives(self) -> list[Label]:
         return list(self._alternatives)
+
+    # How the rows make up cases.
 
     @property
     @abstractmethod
@@ -73,26 +87,44 @@ class Cases(ABC):
     @abstractmethod
     def case_labels(self) -> pd.Index: ...
 
+    @property
+    @abstractmethod
+    def set_sizes(self) -> Array:
+        """How many alternatives each case offers."""
+
+    @property
+    @abstractmethod
+    def cell_count(self) -> int: ...
+
+    @abstractmethod
+    def cells(self) -> Cells: ...
+
+    @abstractmethod
+    def slots(self, cases: Array, order: Array, is_aligned: bool) -> Slots:
+        """Lay out some cases. If `is_aligned`, each alternative has a slot of its own, in the given order."""
+
+    @abstractmethod
+    def labelled(self, by_cell: Array) -> pd.Series | pd.DataFrame:
+        """Probabilities for every cell, as the user gets them."""
+
     @abstractmethod
     def describe_row(self, row: int) -> str:
         """A row as an error message names it."""
 
     @abstractmethod
-    def by_case(self, values: Array, what: str, remedy: str) -> Array:
-        """One value for each case, from values by row that must not vary within a case."""
+    def rebuilt(self, table: pd.DataFrame, roles: Roles | None = None) -> Self:
+        """Another table, with these roles or others."""
 
-    @abstractmethod
-    def rebuilt(self, table: pd.DataFrame) -> Self:
-        """The same roles on another table."""
+    @property
+    def shelf(self) -> Shelf | None:
+        return None
 
-    @abstractmethod
-    def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
-        """Another table with these roles, but no outcome and another weight column."""
-
+    @property
     def offered_rows(self) -> Array | None:
         """A mask of the rows that are on offer; None for all rows."""
         return None
 
+    @property
     def product_rows(self) -> Array | None:
         """A mask of the rows whose attributes count: those on offer, less the outside option's. None for all rows."""
         return None
@@ -101,136 +133,60 @@ class Cases(ABC):
         """Those of some rows that must hold their case's own values."""
         return rows
 
-    def alternative_with_only(self, rows: Array) -> Any:
-        """The alternative whose rows on offer are exactly these, if there is one and no outside option."""
-        return None
+    def differs_within_case(self, values: Array) -> Array:
+        """A mask of the products' rows whose value is not that of their case's first."""
+        return np.zeros(len(values), bool)
 
-    def varies_within_cases(self, name: Any) -> bool:
-        """Whether a column tells the products of any case apart."""
-        return False
+    def gap_advice(self, rows: Array) -> str:
+        """What else missing values in these rows may mean."""
+        return ""
 
-    def missing_choices(self) -> dict[str, Array]:
-        """The rows whose outcome is missing, by column, where the model decides what becomes of them."""
-        return {}
+    # Values by case.
 
-    def has_cases_without_choice(self) -> bool:
-        return False
+    def of_products(self, by_row: Array) -> Array:
+        return by_row if self.product_rows is None else by_row[self.product_rows]
 
-    def has_any_choice(self) -> bool:
-        return self.has_choices
+    def varies_within_cases(self, name: Label) -> bool:
+        """Whether a column tells the products of any case apart. A missing value does not."""
+        codes = self.coded(name).codes
+        is_known = (codes >= 0) & (codes[self.case_rows] >= 0)[self.case_of_row]
+        return bool((self.differs_within_case(codes) & is_known).any())
 
-    def require_choices(self) -> None:
-        if not self.has_choices:
-            raise ChoiceKitError(
-                "These data do not say what was chosen, so they serve only for prediction. "
-                "Name the column with choice=, or with count= for units sold."
-            )
+    def check_by_case(self, values: Array, what: str, remedy: str) -> None:
+        """Refuse values by row that vary within a case."""
+        differs = self.differs_within_case(values)
+        if differs.any():
+            case = self.case_labels[self.case_of_row[differs.argmax()]]
+            raise ChoiceKitError(f"{what} varies within case {case}. {remedy}")
 
-    @property
-    def has_choices(self) -> bool:
-        return self.choice is not None or self.count is not None
+    def by_case(self, values: Array, what: str, remedy: str) -> Array:
+        self.check_by_case(values, what, remedy)
+        return values[self.case_rows]
 
-    @property
-    def parts(self) -> Parts[Self]:
-        return Parts([self])
+    def check_by_member(self, by_case: Array, what: str, remedy: str) -> None:
+        """Refuse values by case that vary within a panel member."""
+        if self.members is None:
+            return
+        codes, labels = self.members
+        example = np.empty(len(labels), by_case.dtype)
+        example[codes] = by_case
+        differs = example[codes] != by_case
+        if differs.any():
+            raise ChoiceKitError(f"{what} varies within panel member {labels[codes[differs.argmax()]]}. {remedy}")
 
-    def by_row(self, function: Callable[[Self], Any]) -> Any:
-        """A result for every row, from a function that gives one for local data."""
-        return function(self)
-
-    def local(self, purpose: str) -> Self:
-        """These data, for work that cannot run on partitions."""
-        return self
-
-    def role_column(self, role: str, name: Any) -> Any:
-        """The column that is named for a role, if one is."""
-        check_name(name, f"{role}= takes the name of a column")
-        return None if name is None else self.column_name(name)
-
-    def column_name(self, name: Any) -> Any:
-        check_name(name, "A column is given by its name")
-        if name not in list(self.table.columns) and name in getattr(self.table.index, "names", ()):
-            raise ChoiceKitError(f"'{name}' is in the frame's index, not among its columns. Call reset_index() first.")
-        return find(name, list(self.table.columns))
-
-    def column(self, name: Any) -> pd.Series:
-        return self.table[self.column_name(name)]
-
-    def numbers(self, name: Any) -> Array:
-        return self._cached("numbers", name, self._to_numbers)
-
-    def _to_numbers(self, column: pd.Series) -> Array:
-        return to_numbers(column)
-
-    def is_finite(self, name: Any) -> bool:
-        """Whether a number column has no missing or infinite value at all, which spares the checks by row."""
-        with np.errstate(all="ignore"):
-            return self._cached("finite", name, lambda _: bool(np.isfinite(self.numbers(name).sum())))
-
-    def coded(self, name: Any) -> Coded:
-        return self._cached("coded", name, encode)
-
-    def match_labels(self, labels: Sequence[Any], known: Sequence[Any]) -> list[int]:
-        """Where each label stands among the known ones, or -1. Letter case counts only under label_case="keep"."""
-        return positions(labels, known, loose=self.label_case != "keep")
-
-    def _cached(self, kind: str, name: Any, read: Any) -> Any:
-        check_name(name, "A column is given by its name")
-        if (kind, name) not in self._read:
-            self._read[kind, name] = read(self.column(name))
-        return self._read[kind, name]
-
-    def with_values(self, columns: Mapping[Any, Any]) -> Self:
-        """The same cases with other values in columns that have no role."""
-        changed = copy.copy(self)
-        changed.table = self.table.copy(deep=False)
-        changed._read = {key: value for key, value in self._read.items() if not matches(key[1], columns)}
-        if self.before_nudge is not None:
-            changed.before_nudge = self.before_nudge.with_values(columns)
-        for name, values in columns.items():
-            changed.table[name] = values
-        return changed
-
-    def nudged(self, name: Any, values: Array) -> Self:
-        """The same cases with a column changed a little, but on the same side of every threshold."""
-        changed = self.with_values({name: values})
-        changed.before_nudge = self
-        return changed
-
-    def subset(self, cases: Array) -> Self:
-        """The cases that a mask keeps."""
-        return self.rebuilt(self.table[cases[self.case_of_row]])
-
-    def without(self, find: Callable[["Cases"], Array | None]) -> tuple[Self, Array | None]:
-        """Less the cases that `find` masks in each part; and for local data, a mask of the rows that stay."""
-        cases = find(self)
-        return (self, None) if cases is None else (self.subset(~cases), ~cases[self.case_of_row])
+    def groups(self, name: Label, role: str) -> Coded:
+        """A label for each case, from a column that must be complete and constant within cases."""
+        codes, labels = self.coded(name)
+        what = f"The {role} column '{name}'"
+        is_missing = self.where_cases_are_described(codes < 0)
+        self.refuse_rows(is_missing, f"{what} has a missing value", "Fill it in or remove the case.")
+        used, codes = np.unique(self.by_case(codes, what, ONE_GROUP_REMEDY), return_inverse=True)
+        return Coded(codes, labels[used])
 
     def case_mass(self) -> Array:
         """How much each case counts for: its sampling weight times the units sold in it."""
         mass = np.ones(self.nobs) if self.case_weight is None else self.case_weight
-        return mass if self.case_units is None else mass * self.case_units
-
-    def groups(self, name: Any, role: str) -> Coded:
-        """A label for each case, from a column that must be complete and constant within cases."""
-        codes, labels = self.coded(name)
-        is_missing = self.where_cases_are_described(codes < 0)
-        self.refuse_rows(
-            is_missing, f"The {role} column '{name}' has a missing value", "Fill it in or remove the case."
-        )
-        used, codes = np.unique(
-            self.by_case(codes, f"The {role} column '{name}'", ONE_GROUP_REMEDY), return_inverse=True
-        )
-        return Coded(codes, labels[used])
-
-    def check_by_member(self, by_case: Array, what: str, remedy: str) -> None:
-        """Refuse values by case that vary within a panel member."""
-        if self.members is not None:
-            codes, labels = self.members
-            example = np.empty(len(labels), by_case.dtype)
-            example[codes] = by_case
-            if (varies := example[codes] != by_case).any():
-                raise ChoiceKitError(f"{what} varies within panel member {labels[codes[varies.argmax()]]}. {remedy}")
+        return mass if self.outcome is None or self.outcome.units is None else mass * self.outcome.units
 
     def person_keys(self, by_member: bool) -> Array:
         """For each case, a hash of its panel member's id or of its own."""
@@ -238,30 +194,75 @@ class Cases(ABC):
             return stable_hashes(self.members.labels)[self.members.codes]
         return stable_hashes(self.case_labels)
 
+    def match_labels(self, labels: Sequence[Label], known: Sequence[Label]) -> list[int]:
+        """Where each label stands among the known ones, or -1. Letter case counts only under label_case="keep"."""
+        return positions(labels, known, loose=self.roles.label_case != "keep")
+
     def refuse_rows(self, bad: Array, problem: str, remedy: str, offered_only: bool = True) -> None:
         """Raise an error that names the first bad row, if there is one."""
-        offered = self.offered_rows() if offered_only else None
-        bad = bad if offered is None else bad & offered
+        if offered_only and self.offered_rows is not None:
+            bad = bad & self.offered_rows
         if bad.any():
-            others = int(bad.sum()) - 1
-            more = f" (and in {others:,} more row{'s' * (others > 1)})" if others else ""
-            raise ChoiceKitError(f"{problem} in {self.describe_row(int(bad.argmax()))}{more}. {remedy}")
+            row = self.describe_row(int(bad.argmax()))
+            raise ChoiceKitError(f"{problem} in {row}{and_more(int(bad.sum()) - 1, 'row')}. {remedy}")
 
-    def _amounts(self, name: Any, role: str) -> Array:
+    def amounts(self, name: Label, role: str, describes_case: bool) -> Array:
+        """A column of weights or counts."""
         values = self.numbers(name).astype(float)
-        is_missing, is_negative = ~np.isfinite(values), values < 0
-        if role == "weight":
+        is_missing = ~np.isfinite(values)
+        if describes_case:
             is_missing = self.where_cases_are_described(is_missing)
-        problem = f"The {role} column '{name}' has a"
-        self.refuse_rows(is_missing, f"{problem} missing or infinite value", "Fill it in or remove the case.")
-        self.refuse_rows(is_negative, f"{problem} negative value", f"A {role} must be zero or more.")
+        what = f"The {role} column '{name}'"
+        self.refuse_rows(is_missing, f"{what} has a missing or infinite value", "Fill it in or remove the case.")
+        self.refuse_rows(values < 0, f"{what} has a negative value", f"A {role} must be zero or more.")
         return values
 
     def _read_panel_and_weight(self) -> None:
-        self.members = self.case_weight = None
-        if self.panel is not None:
-            self.members = self.groups(self.panel, "panel")
-        if self.weight is not None:
+        panel, weight = self.roles.panel, self.roles.weight
+        self.members = None if panel is None else self.groups(panel, "panel")
+        self.case_weight = None
+        if weight is not None:
+            by_row = self.amounts(weight, "weight", describes_case=True)
             remedy = "Give every row of a case the same weight. For units sold, use count= instead."
-            what = f"The weight column '{self.weight}'"
-            self.case_weight = self.by_case(self._amounts(self.weight, "weight"), what, remedy)
+            self.case_weight = self.by_case(by_row, f"The weight column '{weight}'", remedy)
+
+    # Some of the cases.
+
+    def subset(self, cases: Array) -> Self:
+        """The cases that a mask keeps."""
+        return self.rebuilt(self.table[cases[self.case_of_row]])
+
+    @abstractmethod
+    def with_mass(self, mass: Array) -> Self:
+        """The same cases with these weights and no outcome, so that their rows may be edited freely."""
+
+    # As a `Source`, local data are one part.
+
+    is_local = True
+
+    @property
+    def parts(self) -> Parts["Cases"]:
+        return Parts([self])
+
+    def local(self, purpose: str) -> Self:
+        return self
+
+    def without(self, find: Callable[["Cases"], Array | None]) -> Self:
+        cases = find(self)
+        return self if cases is None else self.subset(~cases)
+
+    def by_row(self, function: Callable[["Cases"], pd.Series | pd.DataFrame]) -> Frame:
+        return function(self)
+
+    def with_roles(self, roles: Roles) -> Self:
+        return self.rebuilt(self.table, roles)
+
+    def require_choices(self) -> None:
+        if self.outcome is None:
+            raise ChoiceKitError(
+                "These data do not say what was chosen, so they serve only for prediction. "
+                "Name the column with choice=, or with count= for units sold."
+            )
+
+
+MASS_COLUMN = "choicekit case weight"

@@ -1,34 +1,26 @@
-"""Long choice data, validated."""
+"""Long choice data, as users make and change them."""
 
-import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
-from unicodedata import is_normalized, normalize
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Frame, Label
 from choicekit.data import history, wide
-from choicekit.data.cases import Cases
-from choicekit.data.frames import to_pandas
-from choicekit.data.labels import check_spelling, has_text_labels, merge_spellings, respelt
-from choicekit.data.names import as_list, check_name, matches, new_name, text
-from choicekit.data.numbers import to_numbers
-from choicekit.data.outside import add_rows, cases_without
-from choicekit.data.sets import find_chosen, find_sets, more_cases, places_in_case
-from choicekit.errors import ChoiceKitError, check_option, listing
-
-LABEL_CASE_REMEDY = (
-    "Pass label_case='merge' if they mean the same thing, or label_case='keep' if they do not "
-    "(--label-case on the command line)."
-)
-
-COLUMN_ROLES = ("case", "alt", "choice", "panel", "weight", "available", "count")
-UNLABELLED = "The alternatives are known only by their place in the case. If a column names them, give it as alt=."
+from choicekit.data.cases import Shelf
+from choicekit.data.description import check_outside_is_offered, describe, origin_for
+from choicekit.data.frames import assigned, to_pandas
+from choicekit.data.long import LongCases
+from choicekit.data.names import check_name, matches, positions
+from choicekit.data.outside import append_alternative, find_undeclared, with_outside_rows
+from choicekit.data.roles import HistoryColumn, LabelCase, Roles, role_column
+from choicekit.data.source import Source
+from choicekit.errors import ChoiceKitError, listing
 
 
-class ChoiceData(Cases):
+class ChoiceData(LongCases):
     """Long choice data: one row for each case and alternative.
 
     Rows may come in any order and choice sets may differ by case. The object is immutable; its methods
@@ -71,19 +63,16 @@ class ChoiceData(Cases):
         The origin of example data.
     """
 
-    credit: str | None = None
-    unanswered: Array | None = None
-
-    def __new__(cls, frame: Any = None, *args: Any, **roles: Any) -> Self:
-        if cls is ChoiceData and hasattr(frame, "__dask_graph__"):
-            from choicekit.data.partitioned import PartitionedData
-
-            return object.__new__(PartitionedData)  # type: ignore[return-value]
-        return object.__new__(cls)
+    def __new__(cls, frame: Frame = None, *given: Label, **named: Label) -> Self:
+        if not hasattr(frame, "__dask_graph__"):
+            return object.__new__(cls)
+        data = with_roles(frame, *given, **named)
+        check_outside_is_offered(data)
+        return data  # type: ignore[return-value]
 
     def __init__(
         self,
-        frame: Any,
+        frame: Frame,
         case: str | Sequence[str],
         alt: str | None = None,
         choice: str | None = None,
@@ -91,107 +80,28 @@ class ChoiceData(Cases):
         weight: str | None = None,
         available: str | None = None,
         count: str | None = None,
-        label_case: str = "raise",
-        outside: Any = None,
+        label_case: LabelCase = "raise",
+        outside: Label = None,
     ) -> None:
-        columns = {"alt": alt, "choice": choice, "panel": panel, "weight": weight}
-        self._open(frame, case, **columns, available=available, count=count, label_case=label_case, outside=outside)
-        if self.outside is not None and self.outside not in self._alternatives:
-            raise ChoiceKitError(
-                f"outside={outside!r} names no alternative that is on offer; there are {listing(self._alternatives)}. "
-                "To add such rows, leave it out and call with_outside_option."
-            )
-
-    @classmethod
-    def of_part(cls, frame: Any, **roles: Any) -> "ChoiceData":
-        """As the constructor, for some cases among many: these need not have a row for the outside option."""
-        data = cls.__new__(cls, frame)
-        data._open(frame, **roles)
-        return data
-
-    def _open(self, frame: Any, case: Any, label_case: str = "raise", outside: Any = None, **columns: Any) -> None:
-        check_option("label_case", label_case, ["raise", "merge", "keep"])
-        check_name(outside, "outside= takes the label of an alternative")
-        self.table, self._read, self.label_case = self._table_from(frame), {}, label_case
-        self.case = tuple(self.role_column("case", name) for name in as_list(case))
-        self.alt, self.choice, self.panel, self.weight, self.available, self.count = (
-            self.role_column(role, columns.get(role)) for role in COLUMN_ROLES[1:]
-        )
-        if self.choice is not None and self.count is not None:
-            raise ChoiceKitError("Give choice= for single choices or count= for units sold, not both.")
-        if not self.case or None in self.case or self.alt in self.case:
-            raise ChoiceKitError("case= must name the choice occasion, in other columns than alt=.")
-        self.rules_out_outside = outside is False
-        self.outside = None if outside is False else outside
-        if self.alt is None:
-            self.alt, self.is_labelled = new_name("alt", list(self.table.columns)), False
-            self.remarks = (UNLABELLED,)
-            self._number_alternatives()
-        self._index()
-
-    def _number_alternatives(self) -> None:
-        self.table[self.alt] = places_in_case(self)
-
-    _table_from = staticmethod(to_pandas)
-
-    def _index(self) -> None:
-        if self.label_case == "merge":
-            for name, column in self.table.items():
-                if name not in self.case and has_text_labels(column):
-                    self.table[name] = merge_spellings(column)
-        for name in (self.alt, self.panel):
-            if name is not None and has_text_labels(self.column(name)):
-                self._check_labels(name)
-        self.sets = find_sets(self)
-        self._alternatives, self.nobs = self.sets.alts.labels.tolist(), len(self.sets.sizes)
-        self._spell_outside_as_found()
-        self._read_panel_and_weight()
-        self.outcome: Array | None = None
-        self.unanswered = self.case_units = None
-        if self.choice is not None:
-            self.outcome, self.unanswered = find_chosen(self)
-        elif self.count is not None:
-            self.outcome = self._amounts(self.count, "count")
-            self.case_units = self.sets.case_sums(self.outcome)
-            if self.sets.offered is not None:
-                problem = f"Column '{self.count}' shows sales of an alternative that is not available"
-                sold = (self.outcome > 0) & ~self.sets.offered
-                self.refuse_rows(sold, problem, "Correct one of the two columns.", offered_only=False)
-
-    def _spell_outside_as_found(self) -> None:
-        if self.outside is not None and (place := self.match_labels([self.outside], self._alternatives)[0]) >= 0:
-            self.outside = self._alternatives[place]
-
-    def _to_numbers(self, column: pd.Series) -> Array:
-        if self.outside is None or column.dtype.kind in "biufmMc" or column.name == self.count:
-            return to_numbers(column)
-        # The outside option's cells may hold a dash or a word.
-        is_outside = self.coded(self.alt).codes == self.match_labels([self.outside], self.coded(self.alt).labels)[0]
-        cells = column.astype(object)
-        return to_numbers(cells.mask(is_outside & pd.to_numeric(cells, errors="coerce").isna()))
-
-    def _check_labels(self, name: Any) -> None:
-        labels = self.coded(name).labels.tolist()
-        # An accent or a Korean syllable stored in pieces, as macOS does, is the same text.
-        if pieces := {each: normalize("NFC", each) for each in labels if not is_normalized("NFC", str(each))}:
-            self.table[name], self._read = respelt(self.table[name], pieces), {}
-        if self.label_case == "raise":
-            check_spelling(name, self.coded(name).labels.tolist(), LABEL_CASE_REMEDY)
+        table = to_pandas(frame)
+        roles = Roles.named(table, case, alt, choice, panel, weight, available, count, label_case, outside)
+        self._index(table, roles, origin_for(roles))
+        check_outside_is_offered(self)
 
     @classmethod
     def from_wide(
         cls,
-        frame: Any,
+        frame: Frame,
         choice: str | None = None,
         case: str | Sequence[str] | None = None,
         panel: str | None = None,
         weight: str | None = None,
         available: str | None = None,
         count: str | None = None,
-        alternatives: Sequence[Any] | Mapping[Any, Any] | None = None,
-        label_case: str = "raise",
-        outside: Any = None,
-    ) -> "ChoiceData":
+        alternatives: Sequence[Label] | Mapping[Label, Label] | None = None,
+        label_case: LabelCase = "raise",
+        outside: Label = None,
+    ) -> Self:
         """Make long data from a table with one row for each case.
 
         Columns such as ``price.A``, ``price_A``, ``A_price`` or ``price1`` become one column, ``price``.
@@ -221,18 +131,19 @@ class ChoiceData(Cases):
             With the alternative in a new column, ``alt``.
         """
         long = wide.lengthen(to_pandas(frame), choice, case, available, count, alternatives, keep=[panel, weight])
-        data = cls(long.table, **long.roles, panel=panel, weight=weight, label_case=label_case, outside=outside)
-        if isinstance(alternatives, Mapping):
-            data.choice_codes = {text(code): label for code, label in alternatives.items()}
-        data.remarks, data.filled, data.case_ids_are_positions = long.remarks, long.filled, case is None
-        return data
+        data = cls(long.table, long.case, long.alt, choice, panel, weight, long.available, count, label_case, outside)
+        return data.with_origin(long.origin)
 
     @property
     def frame(self) -> pd.DataFrame:
         """A copy of the long table. Use `assign` to change the data."""
-        return self.table.copy(deep=False)
+        return to_pandas(self.table)
 
-    def assign(self, **columns: Any) -> Self:
+    @property
+    def credit(self) -> str | None:
+        return self.origin.credit
+
+    def assign(self, **columns: object) -> Self:
         """Add or replace columns, as `pandas.DataFrame.assign` does.
 
         Parameters
@@ -244,15 +155,9 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        try:
-            table = self.table.assign(**columns)
-        except (ValueError, TypeError) as error:
-            raise ChoiceKitError(f"Cannot assign {listing(columns)}: {error}. Give a value for each row.") from error
-        data = self.rebuilt(table)
-        data.history = {name: settings for name, settings in self.history.items() if name not in columns}
-        return data
+        return self.of(assigned(self.table, columns), self.roles, self.origin.without_history(columns))
 
-    def with_outside_option(self, label: Any = "none", market_size: str | None = None) -> Self:
+    def with_outside_option(self, label: Label = "none", market_size: str | None = None) -> Self:
         """Add "bought nothing" to every case that lacks it. It is chosen in the cases where no row is.
 
         It has a constant and no attributes. For rows that the data have already, use `outside=` instead.
@@ -268,34 +173,20 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        data = self.local("with_outside_option")
+        check_name(label, "The outside option is given by a label")
         if label is None or isinstance(label, bool):
             raise ChoiceKitError(f"The outside option needs a label, such as 'none', and not {label!r}.")
-        check_name(label, "The outside option is given by a label")
-        if data.outside is None and matches(label, data._alternatives):
+        declared = self.roles.outside
+        if declared is None and matches(label, self._alternatives):
             raise ChoiceKitError(
                 f"The data already have an alternative '{label}'. If its rows mean \"bought nothing\", declare them "
                 f"with outside={label!r} in ChoiceData or read."
             )
-        if data.outside is not None and not matches(label, [data.outside]):
-            raise ChoiceKitError(f"The data already have the outside option '{data.outside}', and can have only one.")
-        if market_size is not None and data.count is None:
+        if declared is not None and not matches(label, [declared]):
+            raise ChoiceKitError(f"The data already have the outside option '{declared}', and can have only one.")
+        if market_size is not None and self.roles.count is None:
             raise ChoiceKitError("market_size goes with count=. With single choices, each case is one potential buyer.")
-        label = label if data.outside is None else data.outside
-        market_size = data.role_column("market_size", market_size)
-        if not cases_without(data, label).any():
-            return data
-        return data.rebuilt(add_rows(data, label, market_size), outside=label, market_size=market_size)
-
-    def declaring_outside(self, label: Any) -> Self:
-        """The same data, in which any rows with this label are the outside option."""
-        return self.rebuilt(self.table, outside=label)
-
-    def without_choices(self) -> Self:
-        """The same cases for prediction alone."""
-        data = copy.copy(self)
-        data.choice = data.count = data.outcome = data.unanswered = data.case_units = None
-        return data
+        return self.offering_outside(label, role_column(self.table, "market_size", market_size))
 
     def with_loyalty(self, smoothing: float = 0.8, order: str | None = None, dayfirst: bool | None = None) -> Self:
         """Add the column ``loyalty``: the panel member's exponentially smoothed earlier choices.
@@ -315,14 +206,9 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        data = self.local("with_loyalty")
-        settings = {"smoothing": smoothing, "start": 1 / len(data._alternatives), "order": order, "dayfirst": dayfirst}
-        return data._with_history("loyalty", settings)
-
-    def _with_history(self, name: str, settings: Mapping[str, Any]) -> Self:
-        data = self.with_values({name: history.COLUMNS[name](self, **settings)})
-        data.history = {**self.history, name: settings}
-        return data
+        history.check_smoothing(smoothing)
+        start = 1 / len(self._alternatives)
+        return self._with_history("loyalty", HistoryColumn(order, dayfirst, float(smoothing), start))
 
     def with_last_choice(self, order: str | None = None, dayfirst: bool | None = None) -> Self:
         """Add the column ``last_choice``: 1 for what the panel member chose last time, and 0 on a first case.
@@ -336,7 +222,11 @@ class ChoiceData(Cases):
         -------
         ChoiceData
         """
-        return self.local("with_last_choice")._with_history("last_choice", {"order": order, "dayfirst": dayfirst})
+        return self._with_history("last_choice", HistoryColumn(order, dayfirst))
+
+    def _with_history(self, name: str, settings: HistoryColumn) -> Self:
+        data = self.with_values({name: history.COLUMNS[name](self, settings)})
+        return data.with_origin(replace(self.origin, history=self.origin.history | {name: settings}))
 
     def switching(self, order: str | None = None, dayfirst: bool | None = None) -> pd.DataFrame:
         """The observed brand-switching matrix.
@@ -351,97 +241,63 @@ class ChoiceData(Cases):
         DataFrame
             For each previous choice (row), the weighted share of next choices (columns).
         """
-        return history.switching(self.local("switching"), order, dayfirst)
+        return history.switching(self, HistoryColumn(order, dayfirst))
 
-    def roles(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in (*COLUMN_ROLES, "label_case", "outside")}
+    def __repr__(self) -> str:
+        return describe(self, members=None if self.members is None else len(self.members.labels))
 
-    def rebuilt(self, table: pd.DataFrame, **roles: Any) -> Self:
-        data = copy.copy(self)
-        data.table, data._read, data.before_nudge = self._table_from(table), {}, None
-        vars(data).update(roles)
-        data._index()
-        return data
-
-    def for_prediction(self, table: pd.DataFrame, weight: str) -> Self:
-        return self.rebuilt(table, choice=None, count=None, weight=weight)
+    # As a `Shelf`.
 
     @property
-    def case_of_row(self) -> Array:
-        return self.sets.cases.codes
+    def shelf(self) -> Shelf:
+        return self
 
-    @property
-    def case_rows(self) -> Array:
-        return self.sets.first_rows
-
-    @property
-    def case_labels(self) -> pd.Index:
-        return self.sets.cases.labels
-
-    def describe_row(self, row: int) -> str:
-        case = ", ".join(str(self.table[name].iloc[row]) for name in self.case)
-        return f"case {case if len(self.case) == 1 else f'({case})'}, alternative '{self.table[self.alt].iloc[row]}'"
-
-    def by_case(self, values: Array, what: str, remedy: str) -> Array:
-        if (varies := self.sets.varies(values)).any():
-            raise ChoiceKitError(
-                f"{what} varies within case {self.case_labels[self.case_of_row[varies.argmax()]]}. {remedy}"
-            )
-        return values[self.sets.first_rows]
-
-    def rows_of(self, alternative: Any) -> Array:
-        """A mask of one alternative's rows; all false if the data lack it."""
+    def rows_of(self, alternative: Label) -> Array:
         code = self.match_labels([alternative], self._alternatives)[0]
         return (self.sets.alts.codes == code) & (code >= 0)
 
-    def offered_rows(self) -> Array | None:
-        return self.sets.offered
+    def history_column(self, name: str, settings: HistoryColumn) -> Array:
+        whole = self if self.roles.outside is None else self.offering_outside(self.roles.outside)
+        return history.COLUMNS[name](whole, settings)[: len(self.table)]
 
-    def product_rows(self) -> Array | None:
-        return self.sets.products
-
-    def where_cases_are_described(self, rows: Array) -> Array:
-        return rows if self.outside is None else rows & self.sets.describes_case
-
-    def alternative_with_only(self, rows: Array) -> Any:
-        code = self.sets.alts.codes[rows.argmax()]
-        is_whole = np.count_nonzero(self.sets.alts.codes[self.sets.rows] == code) == np.count_nonzero(rows)
-        is_alone = (self.sets.alts.codes[rows] == code).all()
-        return self._alternatives[code] if is_whole and is_alone and self.outside is None else None
-
-    def varies_within_cases(self, name: Any) -> bool:
-        codes = self.coded(name).codes
-        is_known = (codes >= 0) & (codes[self.sets.first_rows] >= 0)[self.case_of_row]
-        return bool((self.sets.varies(codes) & is_known).any())
-
-    def missing_choices(self) -> dict[str, Array]:
-        return {} if self.unanswered is None else {self.choice: self.unanswered}
-
-    def has_cases_without_choice(self) -> bool:
-        return self.outcome is not None and self.count is None and bool(np.count_nonzero(self.outcome) < self.nobs)
-
-    def has_any_choice(self) -> bool:
-        return self.outcome is not None and bool(self.outcome.any())
-
-    def require_choices(self) -> None:
-        super().require_choices()
-        if self.outcome is not None and self.has_cases_without_choice():
-            empty = self.sets.case_sums(self.outcome) == 0
-            written = self.table[self.choice].iloc[self.sets.first_rows[empty.argmax()]]
+    def without_alternatives(self, labels: Sequence[Label]) -> Self:
+        is_gone = np.isin(self.sets.alts.codes, positions(labels, self._alternatives))
+        is_empty = self.sets.case_sums(~is_gone) == 0
+        if is_empty.any():
             raise ChoiceKitError(
-                f"No alternative is chosen in case {self.case_labels[int(empty.argmax())]}{more_cases(empty)}: column "
-                f"'{self.choice}' says '{written}'. Correct or remove such cases. If they mean \"bought nothing\", "
-                "use data.with_outside_option('none') (--outside on the command line)."
+                f"Without {listing(labels)}, case {self.case_labels[int(is_empty.argmax())]} has nothing to choose. "
+                "Give the data an outside option, or leave such cases out of the market."
             )
+        weighted = self.with_mass(self.case_mass())
+        return weighted.rebuilt(weighted.table[~is_gone])
 
-    def __repr__(self) -> str:
-        people = f" by {len(self.members.labels):,} panel members" if self.members is not None else ""
-        given = self.roles() | {"case": list(self.case), "label_case": None}
-        roles = ", ".join(f"{role}={name!r}" for role, name in given.items() if name is not None)
-        lines = [
-            f"ChoiceData: {self.nobs:,} cases{people}",
-            f"Alternatives: {listing(self.alternatives, 12, quote=False)}",
-            f"Columns: {listing(self.table.columns, 20, quote=False)}",
-            f"Roles: {roles}",
-        ]
-        return "\n".join([*lines, *self.remarks, *filter(None, [self.credit])])
+    def with_copy(self, label: Label, like: Label) -> Self:
+        weighted = self.with_mass(self.case_mass())
+        table = append_alternative(weighted.table, weighted.table[self.rows_of(like)], self.roles.alt, label)
+        return weighted.rebuilt(table)
+
+    def offering_outside(self, label: Label, market_size: Label = None) -> Self:
+        return with_outside_rows(self, label if self.roles.outside is None else self.roles.outside, market_size)
+
+    def undeclared_outside(self, attributes: Mapping[str, bool]) -> Label:
+        if self.roles.outside is not None or self.roles.rules_out_outside:
+            return None
+        ignored = [self.roles.alt, *history.COLUMNS]
+        return find_undeclared(self, {name: kind for name, kind in attributes.items() if not matches(name, ignored)})
+
+    def previous_choices(self, order: Label) -> Array | None:
+        if self.members is None or self.roles.choice is None or (order is None and not history.ids_give_order(self)):
+            return None
+        return history.previous_choices(self, HistoryColumn(order))
+
+
+def with_roles(frame: Frame, *given: Label, **named: Label) -> Source:
+    """Data from the arguments of `ChoiceData`, which need not have a row for the outside option."""
+    if hasattr(frame, "__dask_graph__"):
+        from choicekit.data.partitioned import PartitionedData
+
+        roles = Roles.named(frame, *given, **named)
+        return PartitionedData(frame, roles, origin_for(roles), ChoiceData.of)
+    table = to_pandas(frame)
+    roles = Roles.named(table, *given, **named)
+    return ChoiceData.of(table, roles, origin_for(roles))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.errors import ChoiceKitError
 
 DAY_AND_MONTH = r"\s*([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?([0-9]{4}|[0-9]{2})\.?([ T].*)?"

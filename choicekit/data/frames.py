@@ -1,13 +1,17 @@
 """Tables of any library as pandas frames."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
-from choicekit.errors import ChoiceKitError
+from choicekit.aliases import Frame
+from choicekit.errors import ChoiceKitError, listing
 
 
 def to_pandas(frame: object) -> pd.DataFrame:
     """A pandas frame that later edits to the original cannot reach."""
-    table = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else _converted(frame)
+    # With no arguments, assign copies as little as is safe: nothing under copy-on-write, and everything without it.
+    table = frame.assign() if isinstance(frame, pd.DataFrame) else _converted(frame)
     if not len(table):
         raise ChoiceKitError("The data have no rows. Check the file or the filter that made them.")
     for place, dtype in enumerate(table.dtypes):
@@ -15,6 +19,13 @@ def to_pandas(frame: object) -> pd.DataFrame:
             categories = table.iloc[:, place].array.__arrow_array__().to_pandas().set_axis(table.index)
             table.isetitem(place, _without_chance_order(categories))
     return table
+
+
+def assigned(table: Frame, columns: Mapping[str, object]) -> Frame:
+    try:
+        return table.assign(**columns)
+    except (ValueError, TypeError) as error:
+        raise ChoiceKitError(f"Cannot assign {listing(columns)}: {error}. Give a value for each row.") from error
 
 
 def _converted(frame: object) -> pd.DataFrame:

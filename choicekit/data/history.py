@@ -1,29 +1,30 @@
 """Each panel member's earlier choices: their order, loyalty and switching."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.dates import to_dates
 from choicekit.data.labels import encode
+from choicekit.data.long import LongCases
 from choicekit.data.numbers import read_numbers
+from choicekit.data.roles import HistoryColumn
 from choicekit.errors import ChoiceKitError, brief, check_option
 
-if TYPE_CHECKING:
-    from choicekit.data.choice_data import ChoiceData
+_MOST_SWITCHING = 5000
 
 
 def ids_give_order(data: Cases) -> bool:
     """Case codes follow the sorted ids, so they give the order if one number or date makes the id."""
-    ids = [data.column(name) for name in data.case if name != data.panel]
-    return len(ids) == 1 and not data.case_ids_are_positions and ids[0].dtype.kind in "iufM"
+    ids = [data.column(name) for name in data.roles.case if name != data.roles.panel]
+    return len(ids) == 1 and not data.origin.case_ids_are_positions and ids[0].dtype.kind in "iufM"
 
 
-def time_ranks(data: Cases, order: str | None, dayfirst: bool | None = None) -> Array:
+def time_ranks(data: Cases, order: Label, dayfirst: bool | None = None) -> Array:
     """Each case's rank in a column of numbers, dates or ordered categories, or else by its id."""
     check_option("dayfirst", dayfirst, [None, True, False])
     if order is None:
@@ -39,87 +40,103 @@ def time_ranks(data: Cases, order: str | None, dayfirst: bool | None = None) -> 
         numbers = read_numbers(column)
         column = pd.Series(numbers.column(order) if numbers.mostly_numeric() else to_dates(column, dayfirst))
     ranks = encode(column).codes
-    data.refuse_rows(
-        data.where_cases_are_described(ranks < 0),
-        f"The order column '{order}' has a missing value",
-        "Fill it in or remove the case.",
-    )
-    return data.by_case(ranks, f"The order column '{order}'", "Give each case one time.")
+    what = f"The order column '{order}'"
+    is_missing = data.where_cases_are_described(ranks < 0)
+    data.refuse_rows(is_missing, f"{what} has a missing value", "Fill it in or remove the case.")
+    return data.by_case(ranks, what, "Give each case one time.")
 
 
-def sequence(data: "ChoiceData", order: str | None, dayfirst: bool | None) -> tuple[Array, Array]:
+def _sequence(data: LongCases, settings: HistoryColumn) -> tuple[Array, Array]:
     """The cases sorted by panel member and time, and how many earlier cases the member has at each."""
-    if data.members is None or data.choice is None:
+    if data.members is None or data.roles.choice is None:
         raise ChoiceKitError("Earlier choices need data with panel= and choice=, to know who chose what.")
     data.require_choices()
-    ranks = time_ranks(data, order, dayfirst)
+    ranks = time_ranks(data, settings.order, settings.dayfirst)
     members = data.members.codes
     cases = np.lexsort((ranks, members))
-    same_member = members[cases[1:]] == members[cases[:-1]]
-    if (tied := same_member & (ranks[cases[1:]] == ranks[cases[:-1]])).any():
-        one, other = (data.case_labels[case] for case in cases[tied.argmax() :][:2])
+    is_same_member = members[cases[1:]] == members[cases[:-1]]
+    is_tied = is_same_member & (ranks[cases[1:]] == ranks[cases[:-1]])
+    if is_tied.any():
+        one, other = (data.case_labels[case] for case in cases[is_tied.argmax() :][:2])
         raise ChoiceKitError(
-            f"Cases {one} and {other} belong to one panel member and have the same '{order}', so neither is known "
-            "to be the earlier. Use a finer order column, such as a time or a trip number."
+            f"Cases {one} and {other} belong to one panel member and have the same '{settings.order}', so neither is "
+            "known to be the earlier. Use a finer order column, such as a time or a trip number."
         )
     position = np.arange(len(cases))
-    return cases, position - np.maximum.accumulate(np.where(np.append(False, same_member), 0, position))
+    members_start = np.maximum.accumulate(np.where(np.append(False, is_same_member), 0, position))
+    return cases, position - members_start
 
 
-def _chosen(data: "ChoiceData") -> Array:
-    chosen = np.empty(data.nobs, np.intp)
-    chosen[data.case_of_row[data.outcome]] = data.sets.alts.codes[data.outcome]
+def _is_chosen(data: LongCases) -> Array:
+    assert data.outcome is not None
+    return data.outcome.first_picks()
+
+
+def _chosen_codes(data: LongCases) -> Array:
+    is_chosen, chosen = _is_chosen(data), np.empty(data.nobs, np.intp)
+    chosen[data.case_of_row[is_chosen]] = data.sets.alts.codes[is_chosen]
     return chosen
 
 
-def loyalty(data: "ChoiceData", smoothing: float, start: float, order: str | None, dayfirst: bool | None) -> Array:
-    """Smoothed earlier choices for each row, from `start` on a first case, in memory proportional to the rows."""
-    if not isinstance(smoothing, int | float | np.number) or not 0 <= smoothing < 1:
+def check_smoothing(smoothing: object) -> None:
+    if not isinstance(smoothing, Real) or not 0 <= float(smoothing) < 1:
         raise ChoiceKitError(f"smoothing must be at least 0 and below 1, not {brief(smoothing)}. About 0.8 is usual.")
-    cases, earlier = sequence(data, order, dayfirst)
+
+
+def loyalty(data: LongCases, settings: HistoryColumn) -> Array:
+    """Smoothed earlier choices for each row, in memory proportional to the rows."""
+    cases, earlier = _sequence(data, settings)
     assert data.members is not None
-    time = np.empty(data.nobs, np.intp)
-    time[cases] = earlier
+    assert settings.smoothing is not None
+    case_time = np.empty(data.nobs, np.intp)
+    case_time[cases] = earlier
+    row_time = case_time[data.case_of_row]
+
     # A track is one member's dealings with one alternative. Between its purchases, loyalty only decays.
-    row_time = time[data.case_of_row]
     pairs = data.members.codes[data.case_of_row] * (len(data.alternatives) + 1) + data.sets.alts.codes + 1
     track, tracks = encode(pd.Series(pairs))
-    level, since = np.full(len(tracks), start), np.zeros(len(tracks), np.intp)
-    values = np.empty(len(track))
+    level = np.full(len(tracks), settings.start)
+    level_time = np.zeros(len(tracks), np.intp)
+    decay = settings.smoothing ** np.arange(earlier.max() + 1)
+
+    # Everyone's first cases are taken together, then everyone's second, and so on.
     by_time = np.argsort(row_time.astype(np.min_scalar_type(earlier.max())), kind="stable")
-    decay = float(smoothing) ** np.arange(earlier.max() + 1)
-    assert data.outcome is not None
+    is_chosen, values = _is_chosen(data), np.empty(len(track))
     for now, rows in enumerate(np.split(by_time, np.cumsum(np.bincount(row_time))[:-1])):
-        values[rows] = level[track[rows]] * decay[now - since[track[rows]]]
-        bought = rows[data.outcome[rows]]
-        level[track[bought]], since[track[bought]] = smoothing * values[bought] + 1 - smoothing, now + 1
+        values[rows] = level[track[rows]] * decay[now - level_time[track[rows]]]
+        bought = rows[is_chosen[rows]]
+        level[track[bought]] = settings.smoothing * values[bought] + 1 - settings.smoothing
+        level_time[track[bought]] = now + 1
     return values
 
 
-def previous_choices(data: "ChoiceData", order: str | None, dayfirst: bool | None) -> Array:
+def previous_choices(data: LongCases, settings: HistoryColumn) -> Array:
     """For each case, the code of the member's previous choice, or -1."""
-    cases, earlier = sequence(data, order, dayfirst)
+    cases, earlier = _sequence(data, settings)
     previous = np.empty(data.nobs, np.intp)
-    previous[cases] = np.where(earlier > 0, np.roll(_chosen(data)[cases], 1), -1)
+    previous[cases] = np.where(earlier > 0, np.roll(_chosen_codes(data)[cases], 1), -1)
     return previous
 
 
-def last_choice(data: "ChoiceData", order: str | None, dayfirst: bool | None) -> Array:
-    previous = previous_choices(data, order, dayfirst)[data.case_of_row]
+def last_choice(data: LongCases, settings: HistoryColumn) -> Array:
+    previous = previous_choices(data, settings)[data.case_of_row]
     return ((previous == data.sets.alts.codes) & (previous >= 0)).astype(int)
 
 
-COLUMNS: dict[str, Callable[..., Array]] = {"loyalty": loyalty, "last_choice": last_choice}
+COLUMNS: dict[str, Callable[[LongCases, HistoryColumn], Array]] = {"loyalty": loyalty, "last_choice": last_choice}
 """The columns that are made from earlier choices, by name."""
 
 
-def switching(data: "ChoiceData", order: str | None, dayfirst: bool | None) -> pd.DataFrame:
-    size = len(data.alternatives)
-    if size > 5000:
-        raise ChoiceKitError(f"A switching matrix of {size:,} alternatives has {size**2:,} cells; the limit is 5,000.")
-    previous = previous_choices(data, order, dayfirst)
-    repeat = previous >= 0
-    moves = np.bincount((previous * size + _chosen(data))[repeat], data.case_mass()[repeat], size**2)
-    index, columns = (pd.Index(data.alternatives, name=name) for name in ("previous", "next"))
-    counts = pd.DataFrame(moves.reshape(size, size), index, columns)
+def switching(data: LongCases, settings: HistoryColumn) -> pd.DataFrame:
+    labels = data.alternatives
+    size = len(labels)
+    if size > _MOST_SWITCHING:
+        raise ChoiceKitError(
+            f"A switching matrix of {size:,} alternatives has {size**2:,} cells; the limit is {_MOST_SWITCHING:,}."
+        )
+    previous = previous_choices(data, settings)
+    has_previous = previous >= 0
+    pairs = previous * size + _chosen_codes(data)
+    switches = np.bincount(pairs[has_previous], data.case_mass()[has_previous], size**2).reshape(size, size)
+    counts = pd.DataFrame(switches, pd.Index(labels, name="previous"), pd.Index(labels, name="next"))
     return counts.div(counts.sum(axis=1), axis=0)

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.names import fold, text
 from choicekit.errors import ChoiceKitError, listing
 
@@ -58,7 +58,7 @@ def _plain_labels(labels: pd.Index) -> pd.Index:
     return labels
 
 
-def combined(keys: list[Coded], names: Sequence[Any]) -> Coded:
+def combined(keys: list[Coded], names: Sequence[Label]) -> Coded:
     """One code for each combination of several columns' values that occurs."""
     if len(keys) == 1:
         return keys[0]
@@ -80,7 +80,7 @@ def used_only(coded: Coded, rows: Array | None) -> Coded:
     return Coded(np.where(seen, np.cumsum(seen) - 1, -1)[coded.codes], coded.labels[seen[:-1]])
 
 
-def spelling_variants(labels: Iterable[Any]) -> list[list[Any]]:
+def spelling_variants(labels: Iterable[Label]) -> list[list[Label]]:
     """The groups of labels that differ only by letter case or padding."""
     groups = defaultdict(list)
     for label in labels:
@@ -88,7 +88,7 @@ def spelling_variants(labels: Iterable[Any]) -> list[list[Any]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def check_spelling(name: Any, labels: Iterable[Any], remedy: str) -> None:
+def check_spelling(name: Label, labels: Iterable[Label], remedy: str) -> None:
     if variants := spelling_variants(labels):
         raise ChoiceKitError(
             f"Column '{name}' has labels that differ only by letter case, padding or Unicode form: "

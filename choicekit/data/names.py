@@ -2,46 +2,46 @@
 
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
+from choicekit.aliases import Frame, Label
 from choicekit.errors import ChoiceKitError, listing, unknown
 
 
-def fold(name: Any) -> str:
+def fold(name: Label) -> str:
     """A name without its letter case, padding or Unicode spelling."""
     return " ".join(unicodedata.normalize("NFKC", text(name)).casefold().split())
 
 
-def text(label: Any) -> str:
+def text(label: Label) -> str:
     """A label as it is matched and printed, so that 1, 1.0 and "1" name the same thing."""
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
     return str(label)
 
 
-def matches(name: Any, known: Iterable[Any]) -> list[Any]:
+def matches(name: Label, known: Iterable[Label]) -> list[Label]:
     """Those that equal the name, else those that differ from it only by case or padding."""
     known, wanted = list(known), text(name)
     exact = [candidate for candidate in known if text(candidate) == wanted]
     return exact or [candidate for candidate in known if fold(candidate) == fold(name)]
 
 
-def check_name(name: Any, need: str) -> None:
+def check_name(name: Label, need: str) -> None:
     """Refuse a column of values, a list or the like where one name is needed."""
     if not isinstance(name, Hashable) or type(name).__module__.startswith("choicekit"):
         raise ChoiceKitError(f"{need}, such as 'price', and not as a {type(name).__name__}.")
 
 
-def as_list(names: Any) -> list[Any]:
+def as_list(names: Label) -> list[Label]:
     """No name, one name or several, as a list."""
     if names is None:
         return []
     return list(names) if isinstance(names, list | tuple) else [names]
 
 
-def find(name: Any, known: Sequence[Any], kind: str = "column") -> Any:
+def find(name: Label, known: Sequence[Label], kind: str = "column") -> Label:
     """The one column or label that a name means."""
     check_name(name, f"A {kind} is given by its name")
     found = matches(name, known)
@@ -52,7 +52,15 @@ def find(name: Any, known: Sequence[Any], kind: str = "column") -> Any:
     return found[0]
 
 
-def positions(labels: Sequence[Any], known: Sequence[Any], loose: bool = False) -> list[int]:
+def find_column(frame: Frame, name: Label) -> Label:
+    check_name(name, "A column is given by its name")
+    columns = list(frame.columns)
+    if name not in columns and name in getattr(frame.index, "names", ()):
+        raise ChoiceKitError(f"'{name}' is in the frame's index, not among its columns. Call reset_index() first.")
+    return find(name, columns)
+
+
+def positions(labels: Sequence[Label], known: Sequence[Label], loose: bool = False) -> list[int]:
     """Where each label stands among the known ones, or -1. `loose` forgives letter case and padding."""
     index = {text(label): position for position, label in enumerate(known)}
     found = [index.get(text(label), -1) for label in labels]
@@ -62,12 +70,12 @@ def positions(labels: Sequence[Any], known: Sequence[Any], loose: bool = False) 
     return found
 
 
-def new_name(name: str, taken: Sequence[Any]) -> str:
+def new_name(name: str, taken: Sequence[Label]) -> str:
     """A name for an added column that matches none of the others."""
     return new_name(name + "_", taken) if matches(name, taken) else name
 
 
-def find_each(names: Any, known: Sequence[Any], kind: str) -> list[Any]:
+def find_each(names: Label, known: Sequence[Label], kind: str) -> list[Label]:
     """The distinct labels that one name, or several, mean."""
     several = isinstance(names, Iterable) and not isinstance(names, str)
     by_text = {text(label): label for label in known}

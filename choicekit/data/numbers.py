@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.data.labels import is_text
 from choicekit.errors import ChoiceKitError
 

@@ -1,50 +1,52 @@
 """The outside option, "bought nothing": adding its rows, and noticing rows that were not declared as such."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
+from choicekit.data.long import LongCases
 from choicekit.data.names import fold
 from choicekit.errors import ChoiceKitError
 
-if TYPE_CHECKING:
-    from choicekit.data.choice_data import ChoiceData
-
+Long = TypeVar("Long", bound=LongCases)
 _WORDS_FOR_NONE = {"none", "neither", "nothing", "no", "outside", "opt", "optout", "nobuy", "nochoice", "없음", "keine"}
 
 
-def cases_without(data: "ChoiceData", label: Any) -> Array:
-    """A mask of the cases that have no row for an alternative, available or not."""
-    codes, labels = data.coded(data.alt)
-    own = np.array(data.match_labels(labels.tolist(), [label])) == 0
-    return np.bincount(data.case_of_row[own[codes]], minlength=data.nobs) == 0
-
-
-def add_rows(data: "ChoiceData", label: Any, market_size: str | None) -> pd.DataFrame:
-    """The table with a row after the old ones for each case that lacks it: attributes 0 or empty, the rest copied."""
-    table, sets = data.frame, data.sets
-    new = table.iloc[sets.first_rows].copy()
+def with_outside_rows(data: Long, label: Label, market_size: Label) -> Long:
+    """With a row after the old ones for each case that lacks one: attributes 0 or empty, and the rest copied."""
+    is_lacking = np.bincount(data.case_of_row[data.rows_labelled(label)], minlength=data.nobs) == 0
+    if not is_lacking.any():
+        return data
+    roles, table = data.roles, data.table.copy(deep=False)
+    new = table.iloc[data.case_rows].copy()
     for name, column in table.items():
         if data.varies_within_cases(name):
-            zero = np.zeros(data.nobs, bool if column.dtype.kind == "b" else int)
-            new[name] = zero if column.dtype.kind in "biuf" else column.array.take(zero - 1, allow_fill=True)
-    if data.available is not None:
-        table[data.available] = True if sets.offered is None else sets.offered
-        new[data.available] = True
-    if data.count is not None:
-        new[data.count] = _unsold(data, market_size)
+            new[name] = _empty_like(column, data.nobs)
+    if roles.available is not None:
+        table[roles.available] = True if data.offered_rows is None else data.offered_rows
+        new[roles.available] = True
+    if roles.count is not None:
+        new[roles.count] = _unsold(data, market_size)
     elif data.outcome is not None:
         _refuse_unknown_names(data, label)
-        table[data.choice] = data.outcome.astype(int)
-        new[data.choice] = 1 - sets.case_sums(data.outcome).astype(int)
-    return append_alternative(table, new[cases_without(data, label)], data.alt, label)
+        table[roles.choice] = data.outcome.first_picks().astype(int)
+        new[roles.choice] = data.cases_without_choice().astype(int)
+    table = append_alternative(table, new[is_lacking], roles.alt, label)
+    return data.of(table, replace(roles, outside=label), replace(data.origin, market_size=market_size))
 
 
-def append_alternative(table: pd.DataFrame, new: pd.DataFrame, alt: Any, label: Any) -> pd.DataFrame:
+def _empty_like(column: pd.Series, size: int) -> Array:
+    if column.dtype.kind in "biuf":
+        return np.zeros(size, bool if column.dtype.kind == "b" else int)
+    return column.array.take(np.full(size, -1), allow_fill=True)
+
+
+def append_alternative(table: pd.DataFrame, new: pd.DataFrame, alt: Label, label: Label) -> pd.DataFrame:
     """The table with a new alternative's rows at the end, keeping a categorical order."""
     table, new = table.copy(deep=False), new.copy(deep=False)
     if table[alt].dtype == "category":
@@ -56,32 +58,31 @@ def append_alternative(table: pd.DataFrame, new: pd.DataFrame, alt: Any, label: 
     return pd.concat([table, new], ignore_index=True)
 
 
-def _unsold(data: "ChoiceData", market_size: str | None) -> Array:
+def _unsold(data: LongCases, market_size: str | None) -> Array:
     if market_size is None:
         raise ChoiceKitError(
             "With counts, the outside option needs the column of potential buyers in each case: "
             "with_outside_option(market_size=...) (--market-size on the command line)."
         )
     size = data.numbers(market_size)
-    assert data.case_units is not None
-    is_too_small = ~(size >= data.case_units[data.case_of_row]) & data.sets.describes_case
-    data.refuse_rows(is_too_small, f"The market size '{market_size}' is missing or below the units sold", "Correct it.")
-    return data.by_case(size, f"The market size '{market_size}'", "Give each case one size.") - data.case_units
-
-
-def _refuse_unknown_names(data: "ChoiceData", label: Any) -> None:
-    """Cases without a choice must agree on how they say so; a second spelling is probably a mistyped brand."""
     assert data.outcome is not None
-    empty = data.sets.case_sums(data.outcome) == 0
-    written = data.table[data.choice].iloc[data.sets.first_rows[empty]].dropna().unique()
+    sold = data.sets.case_sums(data.outcome.first_picks())
+    is_too_small = ~(size >= sold[data.case_of_row]) & data.sets.describes_case
+    data.refuse_rows(is_too_small, f"The market size '{market_size}' is missing or below the units sold", "Correct it.")
+    return data.by_case(size, f"The market size '{market_size}'", "Give each case one size.") - sold
+
+
+def _refuse_unknown_names(data: LongCases, label: Label) -> None:
+    """Cases without a choice must agree on how they say so; a second spelling is probably a mistyped brand."""
+    written = data.table[data.roles.choice].iloc[data.case_rows[data.cases_without_choice()]].dropna().unique()
     if len({str(word).strip().casefold() for word in written}) > 1:
         raise ChoiceKitError(
-            f"Cases without a choice say both '{written[0]}' and '{written[1]}' in column '{data.choice}'. Correct "
-            f"any that is a mistyped alternative, and write \"bought nothing\" one way, such as '{label}'."
+            f"Cases without a choice say both '{written[0]}' and '{written[1]}' in column '{data.roles.choice}'. "
+            f"Correct any that is a mistyped alternative, and write \"bought nothing\" one way, such as '{label}'."
         )
 
 
-def find_undeclared(data: "ChoiceData", attributes: Mapping[str, bool]) -> Any:
+def find_undeclared(data: LongCases, attributes: Mapping[str, bool]) -> Label:
     """The label of an alternative that has no attributes where the others do, or None.
 
     `attributes` are a model's columns, and whether each is read as numbers. A product can be 0 in all of those, as
@@ -100,7 +101,7 @@ def find_undeclared(data: "ChoiceData", attributes: Mapping[str, bool]) -> Any:
             filled = np.bincount(alts[values != 0], minlength=len(alternatives))
             is_own_dummy = (filled == filled.sum()) & np.isin(values[values != 0][:1], 1).all()
             is_empty = (filled == 0) | is_own_dummy
-            if (is_empty >= is_candidate).all() or data.sets.varies(data.numbers(name)).any():
+            if (is_empty >= is_candidate).all() or data.sets.differs(data.numbers(name)).any():
                 is_candidate &= is_empty
             has_gap |= filled == 0
             if not is_candidate.any():
@@ -128,10 +129,10 @@ def _constant_and_private(codes: Array, alts: Array, size: int) -> tuple[Array, 
     return is_constant, is_constant & (uses[example + 1] == np.bincount(alts, minlength=size))
 
 
-def _is_described(data: "ChoiceData", rows: Array) -> bool:
+def _is_described(data: LongCases, rows: Array) -> bool:
     """Whether any column that tells alternatives apart changes over these rows. Row numbers do not count."""
     for name, column in data.table.items():
-        if name in (data.choice, data.count, data.available, *data.history):
+        if name in (data.roles.choice, data.roles.count, data.roles.available, *data.origin.history):
             continue
         if not isinstance(column.iloc[rows[0]], Hashable) or column.iloc[rows].nunique() < 2:
             continue
@@ -141,7 +142,7 @@ def _is_described(data: "ChoiceData", rows: Array) -> bool:
     return False
 
 
-def undeclared_message(label: Any) -> str:
+def undeclared_message(label: Label) -> str:
     return (
         f"'{label}' has no attributes in any case, so it looks like \"bought nothing\" and not like a product that is "
         f"free. Declare it with outside={label!r} in ChoiceData or read (--outside on the command line), and fit "

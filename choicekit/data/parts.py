@@ -1,45 +1,46 @@
 """Work over the pieces of a data set. Local data are one piece; `partitioned.py` has many, held by Dask."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 T = TypeVar("T")
 U = TypeVar("U")
+Piece = TypeVar("Piece", covariant=True)
 
 
-def add(left: Any, right: Any) -> Any:
-    """Add numbers, arrays, or tuples of them field by field."""
-    if isinstance(left, tuple):
-        fields = map(add, left, right)
-        return left._make(fields) if hasattr(left, "_make") else tuple(fields)
-    return None if left is None else left + right
+def add(left: T, right: T) -> T:
+    """Add numbers, arrays, or tuples of them field by field. None stays None."""
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        make = getattr(left, "_make", tuple)
+        return cast(T, make(map(add, left, right)))
+    return left if left is None else left + right  # type: ignore[operator]
 
 
 def add_all(items: Iterable[T]) -> T:
     return reduce(add, items)
 
 
-class Parts(Generic[T]):
+class Parts(Generic[Piece]):
     """Pieces that are in this process."""
 
-    def __init__(self, pieces: list[Any]) -> None:
+    def __init__(self, pieces: Sequence[Piece]) -> None:
         self.pieces = pieces
 
-    def map(self, function: Callable[[T], U]) -> "Parts[U]":
+    def map(self, function: Callable[[Piece], U]) -> "Parts[U]":
         """New pieces, which stay where the old ones are."""
         return Parts(self.collect(function))
 
-    def collect(self, function: Callable[[T], U]) -> list[U]:
+    def collect(self, function: Callable[[Piece], U]) -> list[U]:
         """A small result from each piece, in order."""
         return [function(piece) for piece in self.pieces]
 
-    def paired(self, other: "Parts[U]") -> "Parts[tuple[T, U]]":
+    def paired(self, other: "Parts[U]") -> "Parts[tuple[Piece, U]]":
         """Each piece with its counterpart from the same part of the data."""
-        return Parts(list(zip(self.pieces, other.pieces, strict=True)))
+        return cast("type[Parts[tuple[Piece, U]]]", type(self))(list(zip(self.pieces, other.pieces, strict=True)))
 
-    def sum(self, function: Callable[[T], U]) -> U:
+    def sum(self, function: Callable[[Piece], U]) -> U:
         return add_all(self.collect(function))
 
-    def first(self, function: Callable[[T], U]) -> U:
+    def first(self, function: Callable[[Piece], U]) -> U:
         return type(self)(self.pieces[:1]).collect(function)[0]

@@ -1,19 +1,16 @@
-"""The choice sets in a long table: which rows make up each case, and which of them was chosen."""
+"""The choice sets in a long table: which rows make up each case."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
+from choicekit.data.cases import Cases
 from choicekit.data.labels import Coded, combined, to_flags, used_only
-from choicekit.data.names import fold, positions
+from choicekit.data.outcomes import Slots
 from choicekit.errors import ChoiceKitError, listing
-
-if TYPE_CHECKING:
-    from choicekit.data.choice_data import ChoiceData
 
 
 @dataclass(frozen=True)
@@ -25,11 +22,12 @@ class ChoiceSets:
 
     cases: Coded
     alts: Coded
-    offered: Array | None
     rows: Array
     starts: Array
+    offered: Array | None
+    """A mask of the table's rows; None for all."""
     products: Array | None
-    """A mask of the rows on offer, less the outside option's; None for all rows."""
+    """The same, less the outside option's."""
 
     @cached_property
     def sizes(self) -> Array:
@@ -53,7 +51,7 @@ class ChoiceSets:
         mask[self.first_rows] = True
         return mask
 
-    def varies(self, values: Array) -> Array:
+    def differs(self, values: Array) -> Array:
         """A mask of the products' rows that differ from the first row of their case."""
         differs = values != values[self.first_rows][self.cases.codes]
         return differs if self.products is None else differs & self.products
@@ -61,52 +59,82 @@ class ChoiceSets:
     def case_sums(self, values: Array) -> Array:
         return np.add.reduceat(values[self.rows], self.starts[:-1], dtype=float)
 
+    def slots(self, cases: Array, order: Array, is_aligned: bool) -> Slots:
+        starts, sizes = self.starts[cases], self.sizes[cases]
+        case_rows = self.first_rows[cases]
+        if sizes.min() == len(order):  # Every case offers everything.
+            rows = self.rows.take(starts + order[:, None])
+            return Slots(cases, rows, case_rows, order[:, None], None, rows)
+        # Fill the slots from the top, and repeat a case's last row in those that are left.
+        steps = np.arange(sizes.max())[:, None]
+        rows = self.rows.take(starts + np.minimum(steps, sizes - 1))
+        if not is_aligned:
+            present = None if sizes.min() == len(steps) else steps < sizes
+            cells = rows if present is None else np.where(present, rows, -1)
+            return Slots(cases, rows, case_rows, self.alts.codes[rows], present, cells)
+        slot_of_alternative = np.argsort(order)
+        cells = np.full((len(order), len(cases)), -1)
+        cells[slot_of_alternative[self.alts.codes[rows]], np.arange(len(cases))] = rows
+        present = cells >= 0
+        return Slots(cases, np.where(present, cells, rows[0]), case_rows, order[:, None], present, cells)
 
-def places_in_case(data: "ChoiceData") -> Array:
+
+def places_in_case(data: Cases) -> Array:
     """Each row's place among those of its case, from 1, which is all that names an unlabelled alternative."""
-    keys = pd.DataFrame({place: data.coded(name).codes for place, name in enumerate(data.case)})
+    keys = pd.DataFrame({place: data.coded(name).codes for place, name in enumerate(data.roles.case)})
     return keys.groupby(list(keys.columns), sort=False).cumcount().to_numpy() + 1
 
 
-def find_sets(data: "ChoiceData") -> ChoiceSets:
+def find_sets(data: Cases) -> ChoiceSets:
     """Index the table, refusing missing ids, repeated rows and cases with nothing on offer."""
-    keys = [data.coded(name) for name in (*data.case, data.alt)]
-    for name, key in zip((*data.case, data.alt), keys, strict=True):
-        if key.codes.min() < 0:
-            row = int(key.codes.argmin())
-            cells = listing((f"{value}" for value in data.table.iloc[row].dropna()), 6) or "nothing"
-            raise ChoiceKitError(
-                f"Column '{name}' has a missing value in data row {row + 1:,}, which holds {cells}. Every row needs "
-                "its case and alternative, so remove any row of totals, units or notes. If the label is 'None' or "
-                "'NA', load the file with choicekit.read, which keeps such labels."
-            )
-    cases, alts = combined(keys[:-1], data.case), keys[-1]
-    pair = cases.codes * len(alts.labels) + alts.codes
-    if (pair[1:] > pair[:-1]).all():
-        rows = np.arange(len(pair))
-    else:
-        rows = _sorting_order(pair, len(cases.labels) * len(alts.labels))
-        ordered = pair[rows]
-        if len(rows) < len(pair) or (ordered[1:] == ordered[:-1]).any():
-            raise ChoiceKitError(
-                f"There is more than one row for {data.describe_row(int(pd.Index(pair).duplicated().argmax()))}. "
-                "Remove the duplicate. If case ids repeat across people or stores, name both columns: case=[...]."
-            )
-    offered = None if data.available is None else _offered(data)
+    roles = data.roles
+    _refuse_missing_ids(data)
+    cases = combined([data.coded(name) for name in roles.case], roles.case)
+    alts = data.coded(roles.alt)
+    rows = _sorted_rows(data, cases, alts)
+    offered = None if roles.available is None else _offered(data)
     if offered is not None:
         rows = rows[offered[rows]]
     sizes = np.bincount(cases.codes if offered is None else cases.codes[rows], minlength=len(cases.labels))
     if not sizes.all():
         raise ChoiceKitError(
-            f"Nothing is available in case {cases.labels[int(sizes.argmin())]}, going by column '{data.available}'. "
+            f"Nothing is available in case {cases.labels[int(sizes.argmin())]}, going by column '{roles.available}'. "
             "Correct the column or remove the case."
         )
     products = offered
-    if data.outside is not None:
-        is_product = alts.codes != data.match_labels([data.outside], alts.labels.tolist())[0]
+    if roles.outside is not None:
+        is_product = alts.codes != data.match_labels([roles.outside], alts.labels.tolist())[0]
         products = is_product if offered is None else is_product & offered
     starts = np.concatenate([[0], np.cumsum(sizes)])
-    return ChoiceSets(cases, used_only(alts, offered), offered, rows, starts, products)
+    return ChoiceSets(cases, used_only(alts, offered), rows, starts, offered, products)
+
+
+def _refuse_missing_ids(data: Cases) -> None:
+    for name in (*data.roles.case, data.roles.alt):
+        codes = data.coded(name).codes
+        if codes.min() < 0:
+            row = int(codes.argmin())
+            cells = listing(data.table.iloc[row].dropna(), 6) or "nothing"
+            raise ChoiceKitError(
+                f"Column '{name}' has a missing value in data row {row + 1:,}, which holds {cells}. Every row needs "
+                "its case and alternative, so remove any row of totals, units or notes. If the label is 'None' or "
+                "'NA', load the file with choicekit.read, which keeps such labels."
+            )
+
+
+def _sorted_rows(data: Cases, cases: Coded, alts: Coded) -> Array:
+    keys = cases.codes * len(alts.labels) + alts.codes
+    if (keys[1:] > keys[:-1]).all():
+        return np.arange(len(keys))
+    rows = _sorting_order(keys, bound=len(cases.labels) * len(alts.labels))
+    ordered = keys[rows]
+    if len(rows) < len(keys) or (ordered[1:] == ordered[:-1]).any():
+        repeat = int(pd.Index(keys).duplicated().argmax())
+        raise ChoiceKitError(
+            f"There is more than one row for {data.describe_row(repeat)}. Remove the duplicate. If case ids repeat "
+            "across people or stores, name both columns: case=[...]."
+        )
+    return rows
 
 
 def _sorting_order(keys: Array, bound: int) -> Array:
@@ -118,62 +146,12 @@ def _sorting_order(keys: Array, bound: int) -> Array:
     return places[places >= 0]
 
 
-def _offered(data: "ChoiceData") -> Array | None:
-    flags = to_flags(data.column(data.available))
+def _offered(data: Cases) -> Array | None:
+    flags = to_flags(data.column(data.roles.available))
     data.refuse_rows(
         (flags < 0) | (flags > 1),
-        f"The availability column '{data.available}' is neither yes nor no",
+        f"The availability column '{data.roles.available}' is neither yes nor no",
         "Use 1 and 0, yes and no, or true and false.",
         offered_only=False,
     )
     return None if flags.all() else flags == 1
-
-
-def find_chosen(data: "ChoiceData") -> tuple[Array, Array | None]:
-    """A mask of the chosen rows, from a column of yes and no or of the chosen alternative's name.
-
-    The second mask is of the cases whose choice is missing altogether, if there are any. The model decides on those.
-    """
-    sets, column = data.sets, data.column(data.choice)
-    flags = to_flags(column)
-    chosen, unanswered = flags == 1, None
-    if flags.min() < 0 and (blank := (sets.case_sums(flags >= 0) == 0)[sets.cases.codes]).any():
-        flags[blank], unanswered = 0, blank
-    picks = np.bincount(sets.cases.codes[chosen], minlength=data.nobs)
-    if (flags.max() > 1 or picks.max() > 1) and (named := _named_rows(data)) is not None:
-        chosen = named
-    else:
-        problem = f"The choice column '{data.choice}'"
-        if flags.min() < 0 or flags.max() > 1:
-            data.refuse_rows(flags < 0, f"{problem} has a missing value", "Write 0 in the rows that were not chosen.")
-            data.refuse_rows(
-                flags > 1,
-                f"{problem} has the value '{column.iloc[int((flags > 1).argmax())]}'",
-                "Use 1 and 0, yes and no, true and false, or the chosen alternative's name on every row of the case. "
-                "For units sold, use count= instead.",
-            )
-        if picks.max() > 1:
-            raise ChoiceKitError(
-                f"{problem} marks {picks.max()} alternatives as chosen in case {data.case_labels[int(picks.argmax())]}"
-                f"{more_cases(picks > 1)}. Each case has one choice: split the case, or use count= for units bought."
-            )
-    if sets.offered is not None:
-        problem = f"The chosen alternative is not available (column '{data.available}')"
-        data.refuse_rows(chosen & ~sets.offered, problem, "Correct one of the two columns.", offered_only=False)
-    return chosen, unanswered
-
-
-def more_cases(bad: Array) -> str:
-    others = int(bad.sum()) - 1
-    return f" (and in {others:,} more case{'s' * (others > 1)})" if others else ""
-
-
-def _named_rows(data: "ChoiceData") -> Array | None:
-    """The rows that the choice column names, if it holds one alternative's name throughout each case."""
-    sets, (codes, names), alts = data.sets, data.coded(data.choice), data.coded(data.alt)
-    meant = np.array([*positions(names.tolist(), alts.labels.tolist(), loose=True), -1])
-    only_ones = len(names) == 1 and fold(names[0]) == "1"
-    if only_ones or (meant < 0).all() or sets.varies(meant[codes]).any():
-        return None
-    # A name that is no alternative leaves its case without a choice, which `with_outside_option` can mean.
-    return meant[codes] == alts.codes

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.observations import Observations
 from choicekit.design.design import Design
@@ -40,27 +39,27 @@ class Attributes:
 
     def __init__(self, design: Design, data: Cases, person: Array) -> None:
         self.design, self.data, self.person = design, data, person
-        variables, mask = design.variables, data.product_rows()
+        variables, mask = design.variables, data.product_rows
         self.rows = np.arange(len(data.table)) if mask is None else np.flatnonzero(mask)
         self.values = {code: variables.evaluate(code, data) for code in variables.expressions}
         self.varying = [name for name in design.attributes if data.varies_within_cases(name)]
 
-    def pieces(self) -> dict[Any, list[Piece]]:
+    def pieces(self) -> dict[Label, list[Piece]]:
         """By attribute. The alternatives themselves count as one, if they have constants or chooser weights."""
         found = {}
         for name in self.varying:
-            is_alt = self.data.column_name(name) == self.data.alt
+            is_alt = self.data.column_name(name) == self.data.roles.alt
             terms = self.design.reading(name, self.design.generic)
-            terms = [term for term in terms if not (is_alt and set(term.factors) & set(self.design.outside_terms))]
+            terms = [term for term in terms if not (is_alt and self.design.reaches_outside(term))]
             if terms:
                 grid = self._grid(name, terms)
-                found[self.data.alt if is_alt else name] = [self._piece(term, name, grid) for term in terms]
+                found[self.data.roles.alt if is_alt else name] = [self._piece(term, name, grid) for term in terms]
         if found and self.design.shape[1]:
-            found.setdefault(self.data.alt, []).append(self._constants())
+            found.setdefault(self.data.roles.alt, []).append(self._constants())
         return found
 
     @property
-    def _products(self) -> list[Any]:
+    def _products(self) -> list[Label]:
         return [label for label in self.design.alternatives if label != self.design.variables.outside]
 
     def _grid(self, name: str, terms: list[Term]) -> Cases:
@@ -69,7 +68,7 @@ class Attributes:
         expressions = [variables.expressions[code] for term in terms for code in term.factors]
         own = [each for each in expressions if name in each.columns]
         columns = {other: self._typical(other) for each in own for other in each.columns}
-        if self.data.column_name(name) == self.data.alt:
+        if self.data.column_name(name) == self.data.roles.alt:
             columns[name] = self._products
         elif variables.is_numeric(name):
             distinct = np.unique(self.data.numbers(name)[self.rows]).astype(float)
@@ -82,7 +81,7 @@ class Attributes:
             columns[name] = self.data.column(name).iloc[self.rows].unique().tolist()
         return Observations(pd.DataFrame(columns), None, alternatives=[])
 
-    def _typical(self, name: str) -> Any:
+    def _typical(self, name: str) -> Label:
         if self.design.variables.is_numeric(name):
             return np.quantile(self.data.numbers(name)[self.rows].astype(float), 0.5, method="lower")
         codes, labels = self.data.coded(name)

@@ -1,16 +1,18 @@
 """Filling blocks from a table, by a frozen design."""
 
+import copy
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
+from choicekit.data.outcomes import Slots, Stage
 from choicekit.design.block import ABSENT, Block
 from choicekit.design.design import Design
-from choicekit.design.layout import Cut, Layout, cuts, place
+from choicekit.design.layout import Cut, Layout, cuts
 from choicekit.design.terms import Term
 from choicekit.errors import ChoiceKitError
 
@@ -26,51 +28,161 @@ _NOT_PERSONAL = "What shifts a person's tastes or class must have one value for 
 class BlockBuilder:
     """Checks and evaluates a table once; `build` then makes the block for any of its `cuts`, on any thread.
 
-    With `relative`, generic variables are measured from their value in each case's first slot, which changes no
+    With `is_relative`, generic variables are measured from their value in each case's first slot, which changes no
     probability and removes any offset.
     """
 
     def __init__(
-        self, design: Design, data: Cases, layout: Layout, weight_scale: float = 1.0, relative: bool = True
+        self, design: Design, data: Cases, layout: Layout, weight_scale: float = 1.0, is_relative: bool = True
     ) -> None:
-        generic, chooser, specific = design.shape
-        numbers = (generic + specific) * len(data.table) + chooser * data.nobs
-        if numbers > MAX_NUMBERS:
-            raise ChoiceKitError(
-                f"These variables need {8 * numbers / 2**30:,.0f} GiB for {len(data.table):,} rows; the limit is "
-                f"{8 * MAX_NUMBERS // 2**30} GiB. Use fewer levels or cases, or partition the data with Dask."
-            )
-        variables = design.variables
-        variables.refuse_misspellings(data)
-        data = _with_case_values_outside(data, design)
-        self.design, self.data, self.relative = design, data, relative
+        _check_size(design, data)
+        self.design, self.layout, self.is_relative = design, layout, is_relative
         self.codes = design.codes(data, layout.named)
-        self.values = {code: variables.evaluate(code, data) for code in variables.expressions}
-        for code in dict.fromkeys(code for term in design.chooser for code in term.factors):
-            for column in np.atleast_2d(self.values[code]):
-                data.by_case(column, f"'{variables.expressions[code].label}'", _NOT_A_CHOOSER)
-        for code in dict.fromkeys(code for term in design.personal for code in term.factors):
-            for column in np.atleast_2d(self.values[code]):
-                what = f"'{variables.expressions[code].label}'"
-                by_case = data.by_case(column, what, _NOT_PERSONAL)
-                if layout.by_person:
-                    data.check_by_member(by_case, what, _NOT_PERSONAL)
+        self.values: dict[str, Array] = {}
+        self._evaluate(data, design.variables.expressions)
         if layout.by_person and data.case_weight is not None:
             remedy = "This model weights whole people, so give all of a person's cases one weight."
-            data.check_by_member(data.case_weight, f"The weight column '{data.weight}'", remedy)
-        self.inside = None if variables.outside is None else data.product_rows()
-        self.reaches_outside = [
-            np.array(
-                [bool(set(term.factors) & set(design.outside_terms)) for term in terms for _ in term.names(variables)]
-            )
-            for terms in (design.generic, design.specific)
-            if self.inside is not None
-        ]
+            data.check_by_member(data.case_weight, f"The weight column '{data.roles.weight}'", remedy)
         self.keys = data.person_keys(layout.by_person) if layout.simulated else None
         self.mass = data.case_mass() * weight_scale
-        self.cuts = list(cuts(data, layout, generic + specific, len(design.weights) - generic))
+        generic, _, specific = design.shape
+        self.cuts = list(cuts(data, layout, per_slot=generic + specific, per_case=len(design.weights) - generic))
 
-    def _fill(self, out: Array, terms: list[Term], rows: Any) -> int:
+    def with_changed(self, data: Cases, column: Label) -> Self:
+        """For the same cases with other values in one column."""
+        builder = copy.copy(self)
+        builder._evaluate(data, self.design.variables.reading(column))
+        return builder
+
+    def _evaluate(self, data: Cases, codes: Collection[str]) -> None:
+        design, variables = self.design, self.design.variables
+        variables.refuse_misspellings(data)
+        self.data = data = _with_case_values_outside(data, design)
+        self.values = self.values | {code: variables.evaluate(code, data) for code in codes}
+        for code in _factors(design.chooser, among=codes):
+            for column in np.atleast_2d(self.values[code]):
+                data.check_by_case(column, f"'{variables.expressions[code].label}'", _NOT_A_CHOOSER)
+        for code in _factors(design.personal, among=codes):
+            what = f"'{variables.expressions[code].label}'"
+            for column in np.atleast_2d(self.values[code]):
+                by_case = data.by_case(column, what, _NOT_PERSONAL)
+                if self.layout.by_person:
+                    data.check_by_member(by_case, what, _NOT_PERSONAL)
+
+    def slots(self, cut: Cut) -> Slots:
+        return self.data.slots(cut.cases, np.argsort(self.codes, kind="stable"), cut.is_aligned)
+
+    def build(self, cut: Cut, slots: Slots | None = None) -> Block:
+        slots = slots or self.slots(cut)
+        alts = self.codes[slots.alternatives]
+        generic, chooser, specific = self._utility_variables(slots, alts)
+        stage = self._stage(slots, cut)
+        if stage.sign is not None:
+            for variables in (generic, chooser, specific):
+                variables *= stage.sign
+        present, cells, mass = slots.present, slots.cells, self.mass[cut.cases]
+        if stage.offered is not None:
+            present = stage.offered if present is None else present & stage.offered
+            cells = np.where(present, cells, -1)
+        if cut.is_real is not None:
+            cells, mass = np.where(cut.is_real, cells, -1), mass * cut.is_real
+        units, members = cut.cases[:: cut.tasks], self.data.members
+        return Block(
+            generic,
+            chooser,
+            specific,
+            self._personal_variables(slots),
+            alts,
+            offset=None if present is None else np.where(present, 0, ABSENT),
+            chosen=stage.chosen,
+            mass=mass,
+            cases=cut.cases,
+            cells=cells,
+            tasks=cut.tasks,
+            members=None if members is None else members.codes[units],
+            keys=None if self.keys is None else self.keys[units],
+        )
+
+    def refill(self, block: Block, cut: Cut, slots: Slots, column: Label) -> Block:
+        """A prediction block after `with_changed`. Only the terms that read the column are filled again."""
+        design = self.design
+        if design.describes_chooser(column) or design.set_terms is not None:
+            return self.build(cut, slots)
+        changed = design.reading(column, design.generic + design.specific)
+        generic = block.generic.copy() if design.reading(column, design.generic) else block.generic
+        specific = block.specific.copy() if design.reading(column, design.specific) else block.specific
+        self._fill_attributes(generic, specific, slots, block.alts, only=changed)
+        return replace(block, generic=generic, specific=specific)
+
+    def _stage(self, slots: Slots, cut: Cut) -> Stage:
+        if self.data.outcome is None or not self.layout.with_outcome:
+            return Stage(np.broadcast_to(0.0, slots.cells.shape))
+        return self.data.outcome.stage(slots, cut.stages)
+
+    def _utility_variables(self, slots: Slots, alts: Array) -> tuple[Array, Array, Array]:
+        design, grid = self.design, slots.cells.shape
+        generic_count, chooser_count, specific_count = design.shape
+        generic = np.empty((generic_count, *grid))
+        specific = np.empty((specific_count, *grid))
+        generic_end = self._fill_attributes(generic, specific, slots, alts)
+
+        chooser = np.empty((chooser_count, grid[1]))
+        constants = int(design.constants)
+        chooser[:constants] = 1
+        chooser_end = constants + self._fill(chooser[constants:], design.chooser, slots.case_rows)
+
+        # The generic variables that are not terms of the formula come last.
+        added, is_product = generic[generic_end:], self._is_product(slots)
+        if design.set_terms is not None:
+            values = np.array([self.values[code][slots.rows] for code in design.set_terms.expressions], float)
+            rivals = np.ones(grid, bool) if slots.present is None else slots.present
+            rivals = rivals if is_product is None else rivals & is_product
+            of_set, chooser[chooser_end:] = design.set_terms.compute(values, rivals, alts)
+            added[: len(of_set)] = of_set
+        if design.outside_constant:
+            added[-1] = 0 if is_product is None else ~is_product
+        if self.is_relative:
+            added -= added[:, :1].copy()
+        if design.centres is not None:
+            chooser -= design.split(design.centres)[0][:, :1]
+        return generic, chooser, specific
+
+    def _is_product(self, slots: Slots) -> Array | None:
+        """A mask of the slots that are not the outside option's; None if the model has none."""
+        products = self.data.product_rows
+        return None if self.design.variables.outside is None or products is None else products[slots.rows]
+
+    def _fill_attributes(
+        self, generic: Array, specific: Array, slots: Slots, alts: Array, only: Collection[Term] | None = None
+    ) -> int:
+        """Fill the terms of the first and third parts, or only some. It gives the number of generic columns."""
+        design, is_product = self.design, self._is_product(slots)
+        for out, terms, places in (
+            (specific, design.specific, design.specific_places),
+            (generic, design.generic, design.generic_places),
+        ):
+            for term, place in zip(terms, places, strict=True):
+                if only is not None and term not in only:
+                    continue
+                assert slots.rows is not None
+                columns = out[place]
+                columns[:] = term.take(self.values, slots.rows, design.variables)
+                if is_product is not None and not design.reaches_outside(term):
+                    columns *= is_product
+                if out is generic and self.is_relative:
+                    columns -= columns[:, :1].copy()
+                if out is specific and design.centres is not None:
+                    columns -= design.split(design.centres)[1][place][:, design.owners[alts]]
+        return design.generic_places[-1].stop if design.generic else 0
+
+    def _personal_variables(self, slots: Slots) -> Array:
+        personal = np.empty((len(self.design.personal_names), len(slots.cases)))
+        self._fill(personal, self.design.personal, slots.case_rows)
+        if self.design.personal_centres is not None:
+            personal -= self.design.personal_centres[:, None]
+        return personal
+
+    def _fill(self, out: Array, terms: list[Term], rows: Array | slice) -> int:
         filled = 0
         for term in terms:
             columns = term.take(self.values, rows, self.design.variables)
@@ -78,101 +190,36 @@ class BlockBuilder:
             filled += len(columns)
         return filled
 
-    def build(self, cut: Cut) -> Block:
-        design, at = self.design, place(self.data, cut, self.codes)
-        widths, grid, constants = design.shape, at.rows.shape, int(design.constants)
-        generic, specific = np.empty((widths[0], *grid)), np.empty((widths[2], *grid))
-        chooser, personal = np.empty((widths[1], grid[1])), np.empty((len(design.personal_names), grid[1]))
-        chooser[:constants] = 1
-        generic_end = self._fill(generic, design.generic, at.sources)
-        chooser_end = constants + self._fill(chooser[constants:], design.chooser, at.case_sources)
-        self._fill(specific, design.specific, at.sources)
-        self._fill(personal, design.personal, at.case_sources)
-        inside = None if self.inside is None else self.inside[at.sources]
-        if design.set_terms is not None:
-            values = np.array([self.values[code][at.sources] for code in design.set_terms.expressions], float)
-            rivals = np.ones(grid, bool)
-            for mask in (inside, at.present):
-                rivals &= True if mask is None else mask
-            set_end = len(generic) - design.outside_constant
-            generic[generic_end:set_end], chooser[chooser_end:] = design.set_terms.compute(values, rivals, at.alts)
-        if inside is not None:
-            for columns, reaches in zip((generic, specific), self.reaches_outside, strict=True):
-                columns[: len(reaches)] *= inside | reaches.astype(bool)[:, None, None]
-            if design.outside_constant:
-                generic[-1] = ~inside
-        if self.relative:
-            generic -= generic[:, :1].copy()
-        if design.centres is not None:
-            chooser_centres, specific_centres = design.split(design.centres)
-            chooser -= chooser_centres[:, :1]
-            specific -= specific_centres[:, design.owners[at.alts]]
-        if design.personal_centres is not None:
-            personal -= design.personal_centres[:, None]
-        units, members = cut.cases[:: cut.tasks], self.data.members
-        return Block(
-            generic,
-            chooser,
-            specific,
-            personal,
-            at.alts,
-            offset=None if at.present is None else np.where(at.present, 0, ABSENT),
-            outcome=at.outcome,
-            mass=self.mass[cut.cases] if cut.real is None else self.mass[cut.cases] * cut.real,
-            cases=cut.cases,
-            rows=at.rows,
-            tasks=cut.tasks,
-            members=None if members is None else members.codes[units],
-            keys=None if self.keys is None else self.keys[units],
+
+def _check_size(design: Design, data: Cases) -> None:
+    generic, chooser, specific = design.shape
+    numbers = (generic + specific) * len(data.table) + chooser * data.nobs
+    if numbers > MAX_NUMBERS:
+        raise ChoiceKitError(
+            f"These variables need {8 * numbers / 2**30:,.0f} GiB for {len(data.table):,} rows; the limit is "
+            f"{8 * MAX_NUMBERS // 2**30} GiB. Use fewer levels or cases, or partition the data with Dask."
         )
+
+
+def _factors(terms: Iterable[Term], among: Collection[str]) -> list[str]:
+    return list(dict.fromkeys(code for term in terms for code in term.factors if code in among))
 
 
 def _with_case_values_outside(data: Cases, design: Design) -> Cases:
     """For terms such as ``income:I(alt == "none")``, give the outside option's rows their chooser's values."""
-    products = data.product_rows()
-    if not design.outside_terms or products is None:
+    is_product = data.product_rows
+    if not design.outside_terms or is_product is None:
         return data
-    terms = [term for term in design.generic + design.specific if set(term.factors) & set(design.outside_terms)]
-    expressions = [design.variables.expressions[code] for term in terms for code in term.factors]
-    names = {data.column_name(name) for expression in expressions for name in expression.columns} - {data.alt}
-    sources = np.where(products, np.arange(len(products)), data.case_rows[data.case_of_row])
+    terms = [term for term in design.generic + design.specific if design.reaches_outside(term)]
+    names = {data.column_name(name) for term in terms for name in term.columns(design.variables)} - {data.roles.alt}
+    sources = np.where(is_product, np.arange(len(is_product)), data.case_rows[data.case_of_row])
     columns = {}
     for name in names:
-        columns[name] = data.column(name).array.take(sources)
         if design.variables.is_numeric(name) and data.varies_within_cases(name):
-            columns[name] = np.where(products, data.numbers(name), 0)  # An attribute, of which it has none.
+            columns[name] = np.where(is_product, data.numbers(name), 0)  # An attribute, of which it has none.
+        else:
+            columns[name] = data.column(name).array.take(sources)
     filled = data.with_values(columns)
     if data.before_nudge is not None:
         filled.before_nudge = _with_case_values_outside(data.before_nudge, design)
     return filled
-
-
-def centred(design: Design, data: Cases, allowed: Array) -> Design:
-    """Centre the variables whose weights `allowed` masks, on the first block's medians, which no outlier can move."""
-    generic, chooser, specific = design.shape
-    shifts_constants = design.constants and chooser + specific > 1
-    if not shifts_constants and not design.personal:
-        return design
-
-    def first_block(part: Cases) -> Block:
-        builder = BlockBuilder(design, part, Layout())
-        return builder.build(builder.cuts[0])
-
-    block, size = data.parts.first(first_block), len(design.alternatives)
-    some = slice(None, None, len(block.cases) // 500 + 1)
-    if design.personal:
-        design = replace(design, personal_centres=np.median(block.personal[:, some], axis=1))
-    if not shifts_constants:
-        return design
-    chooser_allowed, specific_allowed = design.split(allowed)
-    chooser_medians = np.median(block.chooser[:, some], axis=1) * chooser_allowed.all(axis=1)
-    chooser_medians[0] = 0
-    medians = np.zeros((0, size))
-    if specific:
-        present = block.present
-        by_alternative = pd.DataFrame(block.specific[:, present].T).groupby(
-            np.broadcast_to(block.alts, present.shape)[present]
-        )
-        medians = by_alternative.median().reindex(range(size), fill_value=0).to_numpy().T
-    centres = [np.zeros(generic), np.repeat(chooser_medians, size - 1), (medians * specific_allowed).ravel()]
-    return replace(design, centres=np.concatenate(centres))

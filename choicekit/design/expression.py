@@ -6,23 +6,27 @@ They are walked as syntax trees and never executed, so neither a model file nor 
 import ast
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import lru_cache, partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.labels import Coded, encode
+from choicekit.data.source import Source
 from choicekit.design.formula import FUNCTION_NAMES, hide_quoted, label, show_quoted
 from choicekit.design.transforms import TRANSFORMS, Learnt
 from choicekit.errors import ChoiceKitError, listing
+
+T = TypeVar("T")
 
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs,
 }  # fmt: skip
 FUNCTIONS |= {f"np.{name}": function for name, function in FUNCTIONS.items()} | {"I": np.asarray}
-OPERATORS: dict[type, Callable[..., Any]] = {
+OPERATORS: dict[type, Callable[..., Array]] = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
     ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.USub: np.negative, ast.UAdd: np.positive,
     ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or, ast.Invert: np.logical_not,
@@ -45,6 +49,11 @@ class Expression:
     that it tests for being any one value, and `learners` the calls in it that have a frozen state, innermost first.
     """
 
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(code: str) -> "Expression":
+        return Expression(code)
+
     def __init__(self, code: str) -> None:
         self.label = label(code)
         source, self._hidden = hide_quoted(code, keep_strings=True)
@@ -52,7 +61,7 @@ class Expression:
         self.compared: list[tuple[str, str]] = []
         self.equated: list[tuple[str, object]] = []
         self.learners: list[ast.Call] = []
-        self.given_levels: list[Any] | None = None
+        self.given_levels: list[Label] | None = None
         try:
             self.tree = ast.parse(source.strip(), mode="eval").body
             self.is_declared_category = isinstance(self.tree, ast.Call) and ast.unparse(self.tree.func) == "C"
@@ -73,7 +82,7 @@ class Expression:
             raise self._refusal("C takes a column and, to choose the order and the reference, levels=[...]")
         self.tree, self.given_levels = self.tree.args[0], options.get("levels")
 
-    def _options(self, call: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+    def _options(self, call: ast.Call) -> tuple[list[Label], dict[str, Label]]:
         """The constants that follow a call's first argument."""
         if not call.args:
             raise self._refusal("the function needs a column to work on")
@@ -97,7 +106,7 @@ class Expression:
                 return None if name is None else (name, wanted, isinstance(test, ast.Eq))
         return None
 
-    def _operands(self, node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
+    def _operands(self, node: ast.expr) -> tuple[Callable[..., Array], list[ast.expr]]:
         match node:
             case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
                 return OPERATORS[type(sign)], [left, right]
@@ -171,18 +180,19 @@ class Expression:
         """The name under which a call's state is kept."""
         return show_quoted(ast.unparse(call), self._hidden)
 
-    def learn(self, data: Cases, states: dict[str, Learnt]) -> Iterator[tuple[str, Learnt]]:
+    def _collect(
+        self, function: Callable[[Array], T], data: Source, states: dict[str, Learnt], node: ast.expr
+    ) -> list[T]:
+        def on_part(part: Cases) -> T:
+            values = self.finite(part, states, part.product_rows, node).astype(float, copy=False)
+            return function(part.of_products(values))
+
+        return data.parts.collect(on_part)
+
+    def learn(self, data: Source, states: dict[str, Learnt]) -> Iterator[tuple[str, Learnt]]:
         """The state of each call in turn. The caller adds it to `states` before the next is learnt."""
         for call in self.learners:
-
-            def collect(function: Callable[[Array], Any], call: ast.Call = call) -> list[Any]:
-                def on_part(part: Cases) -> Any:
-                    rows = part.product_rows()
-                    values = self.finite(part, states, rows, call.args[0]).astype(float, copy=False)
-                    return function(values if rows is None else values[rows])
-
-                return data.parts.collect(on_part)
-
+            collect = partial(self._collect, data=data, states=states, node=call.args[0])
             arguments, options = self._options(call)
             try:
                 yield self.key(call), TRANSFORMS[ast.unparse(call.func)].learn(collect, *arguments, **options)
@@ -199,12 +209,13 @@ class Expression:
             values = self._evaluate(node or self.tree, data, states)
             if values.dtype.kind != "f" or np.isfinite(values.sum()):
                 return values
-        bad = ~np.isfinite(np.atleast_2d(values)).all(axis=0)
-        if (refused := bad if rows is None else bad & rows).any():
+        is_undefined = ~np.isfinite(np.atleast_2d(values)).all(axis=0)
+        refused = is_undefined if rows is None else is_undefined & rows
+        if refused.any():
             found = ", ".join(f"{name} is {data.column(name).iloc[int(refused.argmax())]}" for name in self.columns)
             remedy = f"There, {found}. Correct the value, remove the case, or use a term that is defined there."
             data.refuse_rows(refused, f"'{self.label}' is infinite or undefined", remedy)
-        return np.where(bad, 0.0, values)
+        return np.where(is_undefined, 0.0, values)
 
     def coded(self, data: Cases, states: dict[str, Learnt], rows: Array | None) -> Coded:
         data = data.before_nudge or data

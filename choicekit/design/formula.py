@@ -1,15 +1,18 @@
 """Reading a formula into its parts and terms. This is the only user of formulaic."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from choicekit.data.names import find, matches
 from choicekit.errors import ChoiceKitError
+
+if TYPE_CHECKING:  # formulaic takes a while to import, and a loaded model does not need it.
+    from formulaic.parser.types import ASTNode, Factor, Term, Token
 
 MAX_TERMS = 3000
 FUNCTION_NAMES = ("log", "log1p", "exp", "sqrt", "abs", "center", "scale", "poly", "bs", "C", "I")
@@ -23,7 +26,19 @@ Factors = tuple[str, ...]
 @dataclass(frozen=True)
 class Part:
     terms: list[Factors]
-    intercept: bool
+    intercept: bool = True
+
+
+class FormulaParts(NamedTuple):
+    generic: Part
+    chooser: Part
+    specific: Part
+    personal: Part
+    """Not written in the formula: what shifts a person's tastes or class."""
+
+    @property
+    def codes(self) -> list[str]:
+        return [code for part in self for term in part.terms for code in term]
 
 
 @dataclass(frozen=True)
@@ -61,7 +76,7 @@ def label(expression: str) -> str:
     return expression[1:-1] if re.fullmatch(r"`[^`]*`", expression) else expression
 
 
-def parse(text: str) -> Formula:
+def parse(text: object) -> Formula:
     if not isinstance(text, str):
         raise ChoiceKitError(
             f"The formula comes first and is text, such as 'price + display', not {type(text).__name__}."
@@ -96,25 +111,25 @@ def _parse(text: str) -> Formula:
     return Formula(text, None if left is None else _outcome(left, hidden), parts)
 
 
-def _most_terms(tree: Any) -> float:
+def _most_terms(tree: "ASTNode | Token | None") -> float:
     """A bound on the terms that a parsed formula expands to, so that a huge one is refused before it is expanded."""
     total, pending = 0.0, [tree]
     while pending:
         node = pending.pop()
-        symbol = node.operator.symbol if hasattr(node, "operator") else None
-        if symbol is None:
+        operator, operands = getattr(node, "operator", None), list(getattr(node, "args", []))
+        if operator is None:
             total += 1
-        elif symbol in ("*", ":"):
-            left, right = map(_most_terms, node.args)
-            total += left * right + (left + right) * (symbol == "*")
-        elif symbol == "**":
-            total += min(_most_terms(node.args[0]), 1e6) ** min(float(getattr(node.args[1], "token", 1)), 40)
+        elif operator.symbol in ("*", ":"):
+            left, right = map(_most_terms, operands)
+            total += left * right + (left + right if operator.symbol == "*" else 0)
+        elif operator.symbol == "**":
+            total += min(_most_terms(operands[0]), 1e6) ** min(float(getattr(operands[1], "token", 1)), 40)
         else:
-            pending.extend(node.args)
+            pending.extend(operands)
     return total
 
 
-def _expression(factor: Any, hidden: list[str]) -> str:
+def _expression(factor: "Factor", hidden: list[str]) -> str:
     code = show_quoted(factor.expr, hidden)
     if factor.eval_method.value == "literal":
         raise ChoiceKitError(
@@ -123,13 +138,13 @@ def _expression(factor: Any, hidden: list[str]) -> str:
     return f"`{code}`" if factor.eval_method.value == "lookup" and code[0] != "`" else code
 
 
-def _part(terms: Any, hidden: list[str]) -> Part:
+def _part(terms: Collection["Term"], hidden: list[str]) -> Part:
     variables = [term for term in terms if [factor.expr for factor in term.factors] != ["1"]]
     factors = [tuple(_expression(factor, hidden) for factor in term.factors) for term in variables]
     return Part(sorted(factors, key=len), intercept=len(variables) < len(terms))
 
 
-def _outcome(side: Any, hidden: list[str]) -> str:
+def _outcome(side: Collection["Term"], hidden: list[str]) -> str:
     terms = [] if isinstance(side, tuple) else _part(side, hidden).terms
     if len(terms) != 1 or len(terms[0]) != 1 or label(terms[0][0]) == terms[0][0]:
         raise ChoiceKitError("The left side of a formula is the name of one column: the one that says what was chosen.")
@@ -179,7 +194,7 @@ def find_parameter(name: str, names: list[str]) -> str:
     return alike[0] if len(alike) == 1 else find(respell(name), names, "parameter")
 
 
-def personal_terms(text: str | list[str]) -> list[Factors]:
+def personal_terms(text: str | Sequence[str]) -> list[Factors]:
     """The terms of a one-part formula, or of a list of column names."""
     formula = parse(" + ".join(map(single_expression, text)) if isinstance(text, list | tuple) else text)
     if formula.outcome is not None or len(formula.parts) > 1:

@@ -1,15 +1,16 @@
-"""Cutting cases into blocks, and choosing a slot for each of their rows."""
+"""Cutting cases into blocks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.data.cases import Cases
-from choicekit.data.choice_data import ChoiceData
-from choicekit.data.observations import Observations
+
+_SIMILAR = 1.4
+"""Units share a block if their numbers of columns, and of slots, are within about this factor."""
 
 
 @dataclass(frozen=True)
@@ -26,98 +27,75 @@ class Layout:
     """Numbers that the kernel holds for each slot of a case, beyond the variables."""
     numbers: int = 800_000
     """The size of a block. Smaller ones leave threads waiting for the interpreter; larger ones fall out of cache."""
+    with_outcome: bool = True
+
+    def for_prediction(self) -> Self:
+        """One column for each case, whoever it belongs to and whatever was chosen."""
+        return replace(self, by_person=False, simulated=False, with_outcome=False)
 
 
 class Cut(NamedTuple):
-    """The cases of one block. `real` is false for padding."""
+    """The columns of one block."""
 
     cases: Array
-    real: Array | None
-    tasks: int
-    aligned: bool
-
-
-class Placement(NamedTuple):
-    """Where a block's values come from. `sources` are table rows, valid even where `present` is false."""
-
-    sources: Array | None
-    case_sources: Array | slice
-    alts: Array
-    present: Array | None
-    rows: Array
-    outcome: Array | None
+    is_aligned: bool = False
+    """Whether each alternative gets a slot of its own."""
+    stages: Array | None = None
+    """Which stage of its case each column is; None for the first."""
+    is_real: Array | None = None
+    """False for padding."""
+    tasks: int = 1
 
 
 def cuts(data: Cases, layout: Layout, per_slot: int, per_case: int) -> Iterator[Cut]:
-    """Blocks of about the wanted size, in which padding at most doubles the size."""
+    """Blocks of about the wanted size, in which padding at most doubles the size.
+
+    `per_slot` and `per_case` are how many numbers the variables take.
+    """
     width = len(data.alternatives)
-    sizes = data.sets.sizes if isinstance(data, ChoiceData) else None
-    aligned = sizes is None or 2 * sizes.sum() >= width * data.nobs
     per_slot += layout.extra_width + 3
-    by_person = layout.by_person and data.members is not None
-    if aligned and not by_person:
+    is_aligned = 2 * data.set_sizes.sum() >= width * data.nobs
+    members = data.members if layout.by_person else None
+    stage_counts = data.outcome.stage_counts if layout.with_outcome and data.outcome is not None else None
+    if is_aligned and members is None and stage_counts is None:
         for cases in _even_pieces(np.arange(data.nobs), width * per_slot + per_case, layout.numbers):
-            yield Cut(cases, None, 1, aligned)
+            yield Cut(cases, is_aligned=True)
         return
-    person = data.members.codes if by_person and data.members is not None else np.arange(data.nobs)
-    order, tasks = np.argsort(person, kind="stable"), np.bincount(person)
+
+    # List the columns, one for each stage of each case, with each unit's next to each other.
+    unit_of_case = np.arange(data.nobs) if members is None else members.codes
+    cases, stages = np.argsort(unit_of_case, kind="stable"), None
+    if stage_counts is not None:
+        counts = stage_counts[cases]
+        stages = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        cases = np.repeat(cases, counts)
+    tasks = np.bincount(unit_of_case[cases])
     starts = np.cumsum(tasks) - tasks
-    widths = np.full(len(tasks), width) if aligned or sizes is None else np.maximum.reduceat(sizes[order], starts)
-    # People of similar shape share blocks.
-    shape = np.floor(np.log(widths) / np.log(1.4)) * 1000 + np.floor(np.log(tasks) / np.log(1.4))
-    for kind in np.unique(shape):
-        alike = np.flatnonzero(shape == kind)
-        alike = alike[np.argsort(tasks[alike], kind="stable")]
+    widths = np.full(len(tasks), width) if is_aligned else np.maximum.reduceat(data.set_sizes[cases], starts)
+
+    for alike in _similar_units(widths, tasks):
         numbers_each = int(tasks[alike].max()) * (int(widths[alike].max()) * per_slot + per_case)
-        for people in _even_pieces(alike, numbers_each, layout.numbers):
-            steps, last = np.arange(tasks[people].max()), tasks[people, None] - 1
-            real = (steps <= last).ravel()
-            cases = order[starts[people, None] + np.minimum(steps, last)].ravel()
-            yield Cut(cases, None if real.all() else real, len(steps), aligned)
+        for units in _even_pieces(alike, numbers_each, layout.numbers):
+            # A unit with fewer columns than the others repeats its last one.
+            steps, last = np.arange(tasks[units].max()), tasks[units, None] - 1
+            columns = (starts[units, None] + np.minimum(steps, last)).ravel()
+            is_real = (steps <= last).ravel()
+            yield Cut(
+                cases[columns],
+                is_aligned,
+                stages=None if stages is None else stages[columns],
+                is_real=None if is_real.all() else is_real,
+                tasks=len(steps),
+            )
+
+
+def _similar_units(widths: Array, tasks: Array) -> Iterator[Array]:
+    shapes = np.floor(np.log(widths) / np.log(_SIMILAR)) * 1000 + np.floor(np.log(tasks) / np.log(_SIMILAR))
+    for shape in np.unique(shapes):
+        alike = np.flatnonzero(shapes == shape)
+        yield alike[np.argsort(tasks[alike], kind="stable")]
 
 
 def _even_pieces(items: Array, numbers_each: int, budget: int) -> list[Array]:
     pieces = min(len(items), -(-len(items) * numbers_each // budget))
     return np.array_split(items, pieces) if pieces > 1 else [items]
-
-
-def place(data: Cases, cut: Cut, codes: Array) -> Placement:
-    """Find the rows of a block. `codes` gives the design's code for each of the data's alternatives."""
-    order = np.argsort(codes, kind="stable")
-    if isinstance(data, Observations):
-        span = slice(cut.cases[0], cut.cases[-1] + 1)
-        chosen = None if data.choice is None else (data.outcome_codes[span] == order[:, None]).astype(float)
-        cells = np.add(
-            cut.cases * len(codes),
-            order[:, None],
-            dtype=np.min_scalar_type(-data.nobs * len(codes) - 1),
-            casting="unsafe",
-        )
-        return Placement(None, span, codes[order, None], None, cells, chosen)
-    assert isinstance(data, ChoiceData)
-    sets = data.sets
-    starts, sizes = sets.starts[cut.cases], sets.sizes[cut.cases]
-    present: Array | None = None
-    if sizes.min() == len(codes):
-        sources, alts = sets.rows.take(starts + order[:, None]), codes[order, None]
-    else:
-        steps = np.arange(sizes.max())[:, None]
-        sources = sets.rows.take(starts + np.minimum(steps, sizes - 1))
-        if cut.aligned:
-            grid = np.full((len(codes), len(starts)), -1)
-            grid[np.argsort(order)[sets.alts.codes[sources]], np.arange(len(starts))] = sources
-            present = grid >= 0
-            sources, alts = np.where(present, grid, sources[0]), codes[order, None]
-        else:
-            alts, present = codes[sets.alts.codes[sources]], None if sizes.min() == len(steps) else steps < sizes
-    rows = sources if present is None else np.where(present, sources, -1)
-    rows = rows if cut.real is None else np.where(cut.real, rows, -1)
-    outcome = None
-    if data.outcome is not None:
-        outcome = data.outcome.take(sources).astype(float, copy=False)
-        if present is not None:
-            outcome *= present
-        if data.case_units is not None:
-            units = data.case_units[cut.cases]
-            outcome /= np.where(units > 0, units, 1)
-    return Placement(sources, sets.first_rows[cut.cases], alts, present, rows, outcome)

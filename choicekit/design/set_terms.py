@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.formula import label
 from choicekit.errors import ChoiceKitError
 
@@ -14,6 +14,10 @@ NOTICEABLE = 0.05
 
 
 class SetTerms(Protocol):
+    @property
+    def replace_own_effects(self) -> bool:
+        """Whether its variables act through it alone, and so have no slope of their own."""
+
     @property
     def expressions(self) -> list[str]:
         """The variables that `compute` receives."""
@@ -30,6 +34,8 @@ class ContextTerms:
     """Compromise, attraction and similarity. docs/models.md gives the definitions."""
 
     signs: dict[str, float]
+    """For each attribute, 1 if more is better and -1 if less is."""
+    replace_own_effects = False
 
     @property
     def expressions(self) -> list[str]:
@@ -39,19 +45,24 @@ class ContextTerms:
         return ["compromise", "attraction", "similarity"], []
 
     def compute(self, values: Array, present: Array, alts: Array) -> tuple[Array, Array]:
-        merit = values * np.array(list(self.signs.values()))[:, None, None]
+        merit = values * np.array(list(self.signs.values()))[:, None, None]  # (attribute, slot, case)
+        terms = np.zeros((3, *present.shape))
+        compromise, attraction, similarity = terms
+
         best = np.where(present, merit, -1e100).max(axis=1, keepdims=True)
         worst = np.where(present, merit, 1e100).min(axis=1, keepdims=True)
-        terms = np.zeros((3, *present.shape))
-        terms[0] = -np.sqrt(np.square(merit - (best + worst) / 2).sum(axis=0))
+        compromise[:] = -np.sqrt(np.square(merit - (best + worst) / 2).sum(axis=0))
+
         for slot in range(len(present)):
-            lead = merit[:, slot, None] - merit
+            lead = merit[:, slot, None] - merit  # (attribute, rival, case)
             no_worse, no_better = _no_worse(lead), _no_worse(-lead)
-            rival = present & (np.arange(len(present)) != slot)[:, None]
-            dominates, dominated = no_worse * (1 - no_better) * rival, no_better * (1 - no_worse) * rival
+            is_rival = present & (np.arange(len(present)) != slot)[:, None]
+            dominates = no_worse * (1 - no_better) * is_rival
+            is_dominated = no_better * (1 - no_worse) * is_rival
             nearness = np.exp(-np.sqrt(np.square(lead).sum(axis=0)))
-            terms[1, slot] = dominates.max(axis=0) - dominated.max(axis=0)
-            terms[2, slot] = ((rival - dominates - dominated) * nearness).max(axis=0)
+            attraction[slot] = dominates.max(axis=0) - is_dominated.max(axis=0)
+            similarity[slot] = ((is_rival - dominates - is_dominated) * nearness).max(axis=0)
+
         # Rounding must not pass for variation, as it would between the two compromise terms of a pair.
         top = np.where(present, terms, -np.inf).max(axis=1, keepdims=True)
         return np.where(np.abs(terms - top) < 1e-12, top, terms) * present, np.empty((0, present.shape[1]))
@@ -69,6 +80,7 @@ class CrossTerms:
 
     expressions: list[str]
     size: int
+    replace_own_effects = True
 
     def names(self, alternatives: list[str]) -> tuple[list[str], list[str]]:
         return [], [f"{label(code)}[{alternative}]" for code in self.expressions for alternative in alternatives]

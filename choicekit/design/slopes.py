@@ -3,23 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.names import find, matches
 from choicekit.data.observations import Observations
 from choicekit.design.design import Design
 from choicekit.design.formula import respell
-from choicekit.design.set_terms import CrossTerms
 from choicekit.design.terms import Term
 from choicekit.errors import ChoiceKitError, listing
 
 
 class LinearWeight(NamedTuple):
     place: int
+    column: str
     slope: float
     """How much the weight's variable rises with the column: 0.01 in ``I(price / 100)``."""
 
@@ -28,9 +28,9 @@ def linear_weight(design: Design, name: str) -> LinearWeight | None:
     """The weight of a column, or of a term, that enters utility once, linearly, with one weight for all."""
     variables, names = design.variables, design.column_names[0]
     by_label = {each.label: each for each in variables.expressions.values()}
-    term_name = None if matches(name, variables.columns()) else by_label.get(respell(str(name)))
+    term_name = None if matches(name, variables.columns) else by_label.get(respell(str(name)))
     column = variables.name_of(name) if term_name is None else term_name.columns[0]
-    terms = design.reading(column, [term for part in design.term_lists for term in part])
+    terms = design.reading(column, design.utility_terms)
     if len(terms) != 1 or terms != design.main_effects(column, design.generic) or len(terms[0].factors) > 1:
         return None
     code = terms[0].factors[0]
@@ -38,14 +38,14 @@ def linear_weight(design: Design, name: str) -> LinearWeight | None:
         return None
     place = names.index(terms[0].names(variables)[0])
     slope = utility_slopes(design, column, None, None)[0][place] if term_name is None else 1.0
-    return LinearWeight(place, float(slope)) if slope else None
+    return LinearWeight(place, column, float(slope)) if slope else None
 
 
 def sloped_terms(design: Design, column: str) -> list[Term]:
     """The terms of utility that change with a column other than by jumps."""
     variables = design.variables
     codes = {code for code, each in variables.expressions.items() if each.has_slope(column)} - set(variables.levels)
-    return [term for part in design.term_lists for term in part if codes.intersection(term.factors)]
+    return [term for term in design.utility_terms if codes.intersection(term.factors)]
 
 
 def slope_depends_on(design: Design, column: str, alt: str | None) -> set[str]:
@@ -64,14 +64,19 @@ def slope_depends_on(design: Design, column: str, alt: str | None) -> set[str]:
     return needed
 
 
-def utility_slopes(design: Design, column: str, at: Any, alt: str | None) -> tuple[Array, Array]:
+def utility_slopes(
+    design: Design, column: str, at: float | Mapping[str, Label] | None, alt: str | None
+) -> tuple[Array, Array]:
     """∂x/∂column for each weight at the given values, and a mask of the weights that involve the column.
 
     A threshold such as ``I(price >= 99)`` has no slope, even at 99.
     """
     variables, alt_name = design.variables, alt or "outcome"
-    involved = design.reading(column, [term for part in design.term_lists for term in part])
-    if not involved or (isinstance(design.set_terms, CrossTerms) and column in design.set_columns):
+    involved = design.reading(column, design.utility_terms)
+    is_replaced = (
+        design.set_terms is not None and design.set_terms.replace_own_effects and design.is_in_set_terms(column)
+    )
+    if not involved or is_replaced:
         raise ChoiceKitError(
             f"'{column}' has no weight of its own in this model. Use Market(fit).elasticities instead."
         )
@@ -96,16 +101,18 @@ def utility_slopes(design: Design, column: str, at: Any, alt: str | None) -> tup
         for name, (low, high) in zip(term.names(variables), term.take(values, np.arange(2), variables), strict=True)
     }
     own = design.code_of(point[alt_name]) if alt_name in point else 1
-    slopes = [by_name.get(name, 0.0) * (code in (None, own)) for name, code in design.weights]
+    slopes = [by_name.get(name, 0.0) if code in (None, own) else 0.0 for name, code in design.weights]
     names = {name for term in involved for name in term.names(variables)}
     return np.array(slopes), np.array([name in names for name, _ in design.weights])
 
 
-def _point(design: Design, column: str, at: Any, needed: set[str], alt_name: str) -> dict[str, Any]:
+def _point(
+    design: Design, column: str, at: float | Mapping[str, Label] | None, needed: set[str], alt_name: str
+) -> dict[str, Label]:
     """The values that a user gave for the needed columns."""
-    given = {} if at is None else dict(at) if isinstance(at, Mapping) else {column: at}
+    given: dict[str, Label] = {} if at is None else dict(at) if isinstance(at, Mapping) else {column: at}
     for name, value in given.items():
-        find(name, list({*design.variables.columns(), alt_name}), "variable in the model called")
+        find(name, list({*design.variables.columns, alt_name}), "variable in the model called")
         if not pd.api.types.is_scalar(value) or (name == column and not isinstance(value, Real)):
             raise ChoiceKitError(f"at= takes one {'number' if name == column else 'value'} for '{name}'.")
     if lacking := sorted(name for name in needed if not matches(name, given)):

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from choicekit.data import history
+from choicekit.aliases import Label
 from choicekit.data.cases import Cases
-from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import matches, text
-from choicekit.data.outside import find_undeclared
+from choicekit.data.names import text
+from choicekit.data.source import Source
 from choicekit.design.design import Design
 
 Span = tuple[float, float]
@@ -56,22 +55,20 @@ Support = dict[str, ColumnSupport]
 """For each column that is read as numbers, as the formula spells it."""
 
 
-def observe(design: Design, data: Cases) -> Support:
-    names = [name for name, is_numeric in design.variables.columns().items() if is_numeric]
+def observe(design: Design, data: Source) -> Support:
+    names = design.variables.numeric_columns
     by_part = {name: data.parts.collect(partial(_observe, name=name, design=design)) for name in names}
     return {name: reduce(ColumnSupport.joined, parts) for name, parts in by_part.items()}
 
 
 def _observe(data: Cases, name: str, design: Design) -> ColumnSupport:
-    mask = data.product_rows()
-    rows = slice(None) if mask is None else mask
-    values = data.numbers(name)[rows].astype(float, copy=False)
+    values = data.of_products(data.numbers(name)).astype(float, copy=False)
     spans = {}
     if design.constants and not design.describes_chooser(name):
-        codes, labels = data.coded(data.alt)
+        codes, labels = data.coded(data.roles.alt)
         lows, highs = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
-        np.minimum.at(lows, codes[rows], values)
-        np.maximum.at(highs, codes[rows], values)
+        np.minimum.at(lows, data.of_products(codes), values)
+        np.maximum.at(highs, data.of_products(codes), values)
         spans = {text(labels[at]): (float(lows[at]), float(highs[at])) for at in np.flatnonzero(lows <= highs)}
     return ColumnSupport(
         low=float(values.min(initial=np.inf)),
@@ -83,9 +80,6 @@ def _observe(data: Cases, name: str, design: Design) -> ColumnSupport:
     )
 
 
-def undeclared_outside(data: Cases, design: Design) -> Any:
+def undeclared_outside(data: Cases, design: Design) -> Label:
     """The label of an alternative that has none of the attributes that the design reads, or None."""
-    if not isinstance(data, ChoiceData) or data.outside is not None or data.rules_out_outside:
-        return None
-    ignored = [data.alt, *history.COLUMNS]
-    return find_undeclared(data, {name: kind for name, kind in design.attributes.items() if not matches(name, ignored)})
+    return None if data.shelf is None else data.shelf.undeclared_outside(design.attributes)

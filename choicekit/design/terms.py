@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.formula import Factors, label
 from choicekit.design.variables import Variables
 from choicekit.errors import ChoiceKitError
@@ -29,6 +29,13 @@ class Term:
         width = variables.width(code)
         return [""] if width is None else [f"[{column + 1}]" for column in range(width)]
 
+    def label(self, variables: Variables) -> str:
+        return ":".join(variables.expressions[code].label for code in self.factors)
+
+    def columns(self, variables: Variables) -> list[str]:
+        """The table's columns that it reads."""
+        return list(dict.fromkeys(name for code in self.factors for name in variables.expressions[code].columns))
+
     def size(self, variables: Variables) -> int:
         return prod(len(self._suffixes(code, variables)) for code in self.factors)
 
@@ -46,7 +53,8 @@ class Term:
             source = values[code]
             taken = source[..., rows] if isinstance(rows, slice) else source.take(rows, axis=-1)
             if code in variables.levels:
-                taken = np.equal.outer(np.arange(code not in self.full, len(variables.levels[code])), taken)
+                first_level = 0 if code in self.full else 1
+                taken = np.equal.outer(np.arange(first_level, len(variables.levels[code])), taken)
             elif source.ndim == 1:
                 taken = taken[None]
             if columns is not None:
@@ -92,7 +100,8 @@ def independent_terms(
                 if pieces.get(piece - {code}) == pieces[piece]:
                     pieces[piece] = pieces.pop(piece - {code}) | {code}
         for piece, full in pieces.items():
-            coded.append(Term(*(tuple(code for code in factors if code in chosen) for chosen in (piece, full))))
+            in_order = tuple(code for code in factors if code in piece)
+            coded.append(Term(in_order, full=tuple(code for code in in_order if code in full)))
     return coded
 
 

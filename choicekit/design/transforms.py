@@ -5,22 +5,44 @@ Each learns through sums over the data, so that partitioned data give the same s
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, TypedDict, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.errors import ChoiceKitError, check_count
 
-Collect = Callable[[Callable[[Array], Any]], list[Any]]
-"""Applies a function to the argument's values in each part of the data."""
-Learnt = dict[str, Any]
+T = TypeVar("T")
+
+
+class Collect(Protocol):
+    def __call__(self, function: Callable[[Array], T]) -> list[T]:
+        """Apply a function to the argument's values in each part of the data."""
+
+
+class Learnt(TypedDict, total=False):
+    """What one call has learnt. Each function has keys of its own."""
+
+    mean: float
+    sd: float
+    powers: int
+    shifts: list[float]
+    norms: list[float]
+    knots: list[float]
+    degree: int
 
 
 class Transform(NamedTuple):
     learn: Callable[..., Learnt]
     apply: Callable[[Array, Learnt], Array]
+
+
+def width_of(state: Learnt) -> int | None:
+    """How many columns a polynomial or spline makes; None for the other functions."""
+    if "knots" in state:
+        return len(state["knots"]) + state["degree"] - 2
+    return len(state["shifts"]) if "shifts" in state else state.get("powers")
 
 
 def _mean(collect: Collect, function: Callable[[Array], Array]) -> float:
@@ -48,7 +70,8 @@ def _polynomials(x: Array, state: Learnt) -> list[Array]:
     """Monic orthogonal polynomials of degree 0 upwards, by their three-term recurrence."""
     columns, norms = [np.ones_like(x)], state["norms"]
     for degree, shift in enumerate(state["shifts"]):
-        columns.append((x - shift) * columns[-1] - (norms[degree] / norms[degree - 1] * columns[-2] if degree else 0))
+        below = norms[degree] / norms[degree - 1] * columns[-2] if degree else 0
+        columns.append((x - shift) * columns[-1] - below)
     return columns
 
 
@@ -67,7 +90,7 @@ def _learn_poly(collect: Collect, degree: int = 1, raw: bool = False) -> Learnt:
     for _ in range(degree + 1):
         norm, moment = np.sum(collect(partial(_moments, state=state)), axis=0)
         state = {"shifts": [*state["shifts"], float(moment / norm)], "norms": [*state["norms"], float(norm)]}
-    return state | {"shifts": state["shifts"][:-1]}
+    return {"shifts": state["shifts"][:-1], "norms": state["norms"]}
 
 
 def _poly(x: Array, state: Learnt) -> Array:
@@ -82,6 +105,7 @@ def _learn_bs(collect: Collect, df: int | None = None, knots: list[float] | None
     values, ends = counts.index.to_numpy(), counts.to_numpy().cumsum()
     if knots is None:
         inner = check_count("its df", degree if df is None else df, degree, 50) - degree
+        # Quantiles from the counts of distinct values, interpolated as R's are.
         ranks = np.linspace(0, ends[-1] - 1, inner + 2)[1:-1]
         below, above = (values[np.searchsorted(ends, rank, "right")] for rank in (np.floor(ranks), np.ceil(ranks)))
         knots = list(below + ranks % 1 * (above - below))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from choicekit.display.document import Displayable, Heading, Section, Table, Text
+from choicekit.display.document import Displayable
+from choicekit.display.sections import Heading, Section, Table, Text
 
 
 @dataclass(frozen=True, repr=False)

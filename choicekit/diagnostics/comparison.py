@@ -1,12 +1,13 @@
 """Several fits side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from choicekit.diagnostics.likelihood_ratio import same_data
-from choicekit.display.document import Comparison, Heading, Section, Table, Text
-from choicekit.display.numbers import cell
+from choicekit.display.document import Comparison
+from choicekit.display.numbers import Format, cell
+from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, listing
 from choicekit.results import summary
 from choicekit.results.fit import Fit
@@ -31,52 +32,56 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
             "compare takes fits by name, such as {'logit': logit, 'nested': nested}. Call .fit() on each model."
         )
     for name, fit in fits.items():
-        fit.estimated(f"Comparing '{name}'")
-    names = list(dict.fromkeys(name for fit in fits.values() for name in fit.model.names))
-    of_choices = any(fit.model.explains == "choices" for fit in fits.values())
-    apart = [name for name, fit in fits.items() if of_choices and fit.model.explains != "choices"]
-    columns = {}
-    for name, fit in fits.items():
-        estimates = pd.DataFrame({"": fit.params, " (s.e.)": fit.bse}).reindex(names).stack()
-        measures = summary.measures(fit).iloc[: 0 if name in apart else None]
-        counts = pd.Series({"Cases": fit.nobs, "Parameters": fit.df_model}, dtype=float)
-        if fit.complexity.groups is not None and name not in apart:
-            counts["Parameters, as AIC and BIC count them"] = fit.complexity.parameters
-        columns[name] = pd.concat([estimates.set_axis(estimates.index.map("".join)), counts, measures])
-    frame = pd.concat(columns, axis=1)
-    formats = summary.MEASURE_FORMATS | {"Cases": "count", "Parameters": "count"}
-    shown = frame.apply(lambda row: row.map(lambda value: cell(value, formats.get(row.name, "number"))), axis=1)
-    errors = slice(1, 2 * len(names), 2)
-    shown.iloc[errors] = shown.iloc[errors].map(lambda words: f"({words})" if words else "")
-    shown.index = pd.Index(
-        [label if at % 2 == 0 or at >= 2 * len(names) else "" for at, label in enumerate(shown.index)]
-    )
-    kinds = {name: summary.describe_errors(fit.estimated("compare")[1]) for name, fit in fits.items()}
-    described = listing((f"{kind} for {name}" for name, kind in kinds.items()), 30, quote=False)
-    notes: list[Section] = [
-        Text(
-            "Standard errors are in brackets: "
-            f"{next(iter(kinds.values())) if len(set(kinds.values())) == 1 else described}."
-        )
-    ]
-    for name in apart:
-        notes.append(
-            Text(f"The likelihood of {name} is of {fits[name].model.explains}, not of choices, so it is left out.")
-        )
-    if len({fit.model.title for fit in fits.values()}) > 1:
-        notes.append(
-            Text("Each kind of model has its own scale, so compare ratios of weights and not the weights themselves.")
-        )
-    if any(fit.model.layout.by_person for fit in fits.values()):
-        notes.append(Text("Hit rates use the population's tastes, and not each person's own."))
+        fit.require_estimation(f"Comparing '{name}'")
+    of_choices = any(fit.specification.explains == "choices" for fit in fits.values())
+    left_out = [name for name, fit in fits.items() if of_choices and fit.specification.explains != "choices"]
     alerts = [
         Text(f"{name} DID NOT CONVERGE, so its column holds no estimates.", "alert")
         for name, fit in fits.items()
         if not fit.converged
     ]
-    rivals = {name: fit for name, fit in fits.items() if name not in apart and fit.converged}
-    best, verdict = _verdict(rivals)
-    return Comparison([Heading("Comparison"), *alerts, Table(frame, shown=shown), *verdict, *notes], best)
+    best, verdict = _verdict({name: fit for name, fit in fits.items() if name not in left_out and fit.converged})
+    notes = map(Text, _notes(fits, left_out))
+    return Comparison([Heading("Comparison"), *alerts, _table(fits, left_out), *verdict, *notes], best)
+
+
+def _column(fit: Fit, parameters: list[str], has_measures: bool) -> pd.Series:
+    estimates, errors = fit.params, fit.bse
+    column: dict[str, float | None] = {}
+    for name in parameters:
+        column |= {name: estimates.get(name), f"{name} (s.e.)": errors.get(name)}
+    column |= {"Cases": fit.nobs, "Parameters": fit.df_model}
+    if has_measures:
+        if fit.complexity.groups is not None:
+            column["Parameters, as AIC and BIC count them"] = fit.complexity.parameters
+        column |= fit.labelled_measures().to_dict()
+    return pd.Series(column, dtype=float)
+
+
+def _table(fits: Mapping[str, Fit], left_out: list[str]) -> Table:
+    parameters = list(dict.fromkeys(name for fit in fits.values() for name in fit.params.index))
+    columns = {name: _column(fit, parameters, name not in left_out) for name, fit in fits.items()}
+    frame = pd.concat(columns, axis=1, sort=False)
+    formats: dict[str, Format] = {**summary.MEASURE_FORMATS, "Cases": "count", "Parameters": "count"}
+    shown = frame.apply(lambda row: row.map(lambda value: cell(value, formats.get(row.name, "number"))), axis=1)
+    is_error = shown.index.isin([f"{name} (s.e.)" for name in parameters])
+    shown[is_error] = shown[is_error].map(lambda words: f"({words})" if words else "")
+    return Table(frame, shown=shown.set_axis(shown.index.where(~is_error, "")))
+
+
+def _notes(fits: Mapping[str, Fit], left_out: list[str]) -> Iterator[str]:
+    kinds = {name: summary.describe_errors(fit.require_covariance("compare")) for name, fit in fits.items()}
+    if len(set(kinds.values())) == 1:
+        errors = next(iter(kinds.values()))
+    else:
+        errors = listing((f"{kind} for {name}" for name, kind in kinds.items()), 30, quote=False)
+    yield f"Standard errors are in brackets: {errors}."
+    for name in left_out:
+        yield f"The likelihood of {name} is of {fits[name].specification.explains}, not of choices, so it is left out."
+    if len({fit.specification.title for fit in fits.values()}) > 1:
+        yield "Each kind of model has its own scale, so compare ratios of weights and not the weights themselves."
+    if any(fit.specification.mixture for fit in fits.values()):
+        yield "Hit rates use the population's tastes, and not each person's own."
 
 
 def _verdict(fits: Mapping[str, Fit]) -> tuple[str | None, list[Section]]:
@@ -95,12 +100,15 @@ def why_incomparable(fits: list[Fit]) -> str | None:
     first = fits[0]
     if not all(same_data(first, fit) for fit in fits):
         return "they are not all on the same observations"
-    if any(fit.estimated("compare")[0].penalty for fit in fits):
+    if any(fit.require_estimation("compare").penalty for fit in fits):
         return "a penalised fit is not at the likelihood's maximum"
     for fit in fits:
-        sample = fit.model.sample
-        if fit.complexity.groups is None and (sample.default_groups or not sample.is_unweighted):
+        sample = fit.specification.sample
+        if fit.complexity.groups is None and (sample.default_groups or sample.roles.is_weighted):
             return "one was saved by choicekit 0.1, whose BIC does not allow for clusters or weights; fit it again"
-    if any(fit.complexity[1:] != first.complexity[1:] for fit in fits):
+    if any(
+        (fit.complexity.units, fit.complexity.groups) != (first.complexity.units, first.complexity.groups)
+        for fit in fits
+    ):
         return "they are not clustered alike; give them the same panel= or groups="
     return None

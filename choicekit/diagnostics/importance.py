@@ -1,19 +1,20 @@
 """Attribute importances, as in conjoint analysis."""
 
 from collections.abc import Callable
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.data.cases import Cases
 from choicekit.design.attributes import Attributes, Piece
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, check_option
 from choicekit.estimation.blocks import build_shard
 from choicekit.results.alerts import refuse_undeclared_outside
+from choicekit.results.claims import Mixture, View
 from choicekit.results.fit import Fit, checked
-from choicekit.results.people import MixtureModel
+from choicekit.results.people import History, KnownPeople
 
 _MOST_STRANGERS = 200
 """Without a panel, a mixture's people are all of its possible tastes, in a sample of this many cases."""
@@ -39,33 +40,34 @@ def importances(fit: Fit, by: Literal["class"] | None = None) -> Estimate:
     -------
     Estimate
     """
-    model = checked(fit, "importances").model
+    specification = checked(fit, "importances").specification
+    design, view, mixture = specification.design, specification.weights(), specification.mixture
     check_option("by", by, [None, "class"])
-    data = model.estimation_data("importances").local("importances")
-    refuse_undeclared_outside(model.undeclared_outside, "Importances")
-    if model.design.specific or model.design.set_terms:
+    data = fit.require_training("importances").cases.local("importances")
+    refuse_undeclared_outside(fit.observed.undeclared_outside, "Importances")
+    if design.specific or design.set_terms:
         raise ChoiceKitError(
             "Importances need each attribute to have the same weights in every alternative and choice set. Fit the "
             "attributes in the formula's first part."
         )
-    classes = model.weights().columns
-    if by == "class" and classes is None:
+    if by == "class" and view.columns is None:
         raise ChoiceKitError("by='class' is for a LatentClassLogit.")
-    uncertainty = fit.uncertainty.one_sided()
+    uncertainty = fit.uncertainty.economical()
     person = np.arange(data.nobs) if data.members is None else data.members.codes
     person_weights = np.bincount(person, data.case_mass()) / np.bincount(person)
-    pieces = Attributes(model.design, data, person).pieces()
+    pieces = Attributes(design, data, person).pieces()
     if not pieces:
         raise ChoiceKitError("Importances need attributes, in the first part of the formula.")
-    if by == "class" or not model.layout.by_person:
-        tastes = _of_the_model(fit, uncertainty.points)
-    elif data.members is not None and data.has_choices:
-        tastes = _of_known_people(fit, uncertainty.points, data)
+    if by == "class" or mixture is None:
+        tastes = _of_the_model(view, uncertainty.points)
+    elif data.members is not None and data.outcome is not None:
+        tastes = _of_known_people(History.of(fit, None, "importances"), uncertainty.points)
     else:
         chances = data.case_mass() / np.bincount(person)[person]
         sample = np.random.default_rng(0).choice(data.nobs, _MOST_STRANGERS, p=chances / chances.sum())
         pieces = {name: [_of_some(piece, person[sample]) for piece in each] for name, each in pieces.items()}
-        tastes, person_weights = _of_strangers(fit, uncertainty.points, data, sample), np.ones(len(sample))
+        tastes = _of_strangers(mixture, uncertainty.points, _personal_variables(fit, data, sample))
+        person_weights = np.ones(len(sample))
 
     def averaged(point: int) -> Array:
         weights, chances = tastes(point)
@@ -81,7 +83,7 @@ def importances(fit: Fit, by: Literal["class"] | None = None) -> Estimate:
     return Estimate.shaped(
         uncertainty.interval(answers),
         list(pieces),
-        classes if by == "class" else None,
+        view.columns if by == "class" else None,
         "Attribute importances",
         notes=(note,),
         kind="percent",
@@ -95,39 +97,40 @@ def _of_some(piece: Piece, people: Array) -> Piece:
     return Piece(piece.places, piece.own, personal, piece.others)
 
 
-def _of_the_model(fit: Fit, points: Array) -> Tastes:
+def _of_the_model(view: View, points: Array) -> Tastes:
     """The same for everyone, or one kind for each class."""
-    view = fit.model.weights()
     return lambda point: (view.function(points[point]).T[None], np.ones((1, 1)))
 
 
-def _of_known_people(fit: Fit, points: Array, data: Cases) -> Tastes:
+def _of_known_people(history: History, points: Array) -> Tastes:
     """Each person's mean part-worths, given their choices."""
-    model, known = cast(MixtureModel, fit.model), fit.known_people(points)
-    assert known is not None
-    assert data.members is not None
-    order = known.labels.get_indexer(data.members.labels)
+    mixture, known = history.mixture, KnownPeople.learn(history, points)
+    order = known.labels.get_indexer(history.people)
 
     def tastes(point: int) -> tuple[Array, Array]:
         means = []
         for people in np.array_split(order, len(order) // 200 + 1):  # A few at a time, to bound the memory.
             posterior = known.at(point, people)
-            means.append(np.vecdot(model.utility_weights(points[point], posterior), posterior.chances[:, None]))
+            means.append(np.vecdot(mixture.utility_weights(points[point], posterior), posterior.chances[:, None]))
         return np.concatenate(means)[:, None], np.ones((1, 1))
 
     return tastes
 
 
-def _of_strangers(fit: Fit, points: Array, data: Cases, sample: Array) -> Tastes:
-    """One choice says little about a person, so each has all the tastes of the population."""
-    model = cast(MixtureModel, fit.model)
-    personal = np.empty((data.nobs, len(model.design.personal_names)))
-    for block in build_shard(data, model.design, model.prediction_layout).items:
+def _personal_variables(fit: Fit, data: Cases, sample: Array) -> Array:
+    """(case of the sample, variable). With no variables, one case stands for all."""
+    design = fit.specification.design
+    personal = np.empty((data.nobs, len(design.personal_names)))
+    for block in build_shard(data, design, fit.specification.layout.for_prediction()).items:
         personal[block.cases] = block.personal.T
-    personal = personal[sample if personal.shape[1] else slice(1)]
+    return personal[sample if design.personal else slice(1)]
+
+
+def _of_strangers(mixture: Mixture, points: Array, personal: Array) -> Tastes:
+    """One choice says little about a person, so each has all the tastes of the population."""
 
     def tastes(point: int) -> tuple[Array, Array]:
-        prior = model.kernel_at(points[point]).prior(points[point], personal)
-        return model.utility_weights(points[point], prior).mT, prior.chances
+        prior = mixture.mixture_kernel(points[point]).prior(points[point], personal)
+        return mixture.utility_weights(points[point], prior).mT, prior.chances
 
     return tastes

@@ -1,16 +1,15 @@
 """Odds ratios and willingness to pay."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
+from choicekit.design.design import Design
 from choicekit.design.slopes import utility_slopes
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
-from choicekit.estimation.uncertainty import critical_value
 from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.fit import Fit, checked
 
@@ -29,14 +28,14 @@ def odds_ratios(fit: Fit) -> Estimate:
     Estimate
         By parameter name, with a column for each nest or class if they differ.
     """
-    log_odds = checked(fit, "odds_ratios").derive(fit.model.log_odds(), "Odds ratios")
+    log_odds = checked(fit, "odds_ratios").derive(fit.specification.log_odds(), "Odds ratios")
     if fit.profile is not None:
         bounds = fit.conf_int()
         log_odds = replace(log_odds, lower=bounds[0].rename(None), upper=bounds[1].rename(None))
     return log_odds.transformed(np.exp, "ratio")
 
 
-def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Estimate:
+def wtp(fit: Fit, price: str, at: float | Mapping[str, Label] | None = None) -> Estimate:
     """Willingness to pay, −β / (∂V/∂price), with Fieller intervals.
 
     Parameters
@@ -54,47 +53,38 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Any] | None = None) -> Es
     Estimate
         By parameter name. The bounds are infinite if the price weight is too weak for finite ones.
     """
-    model, weights = checked(fit, "wtp").model, fit.model.weights()
-    refuse_undeclared_outside(model.undeclared_outside, "Willingness to pay")
-    price = model.design.variables.name_of(price)
-    slopes, involved = utility_slopes(model.design, price, at, model.sample.roles["alt"])
-    if involved.all():
+    specification = checked(fit, "wtp").specification
+    design, weights = specification.design, specification.weights()
+    refuse_undeclared_outside(fit.observed.undeclared_outside, "Willingness to pay")
+    price = design.variables.name_of(price)
+    slopes, has_price = utility_slopes(design, price, at, specification.sample.roles.alt)
+    if has_price.all():
         raise ChoiceKitError(f"The model has nothing but '{price}' in it, so there is nothing to put a price on.")
-    answers = fit.uncertainty.evaluate(weights.function)
-    values, changes = answers[0], fit.uncertainty.deviations(answers)
-    critical = critical_value(fit.uncertainty.df)
-    slope, slope_changes = -slopes @ values, -slopes @ changes
-    if not slope.all():
+    at_points = fit.uncertainty.evaluate(weights.function)  # (point, weight, kind of person)
+    value_of_money = -slopes @ at_points  # (point, kind of person)
+    if not value_of_money[0].all():
         raise ChoiceKitError(f"Utility does not change with '{price}' there, so willingness to pay is undefined.")
-    gain, gain_changes = values[~involved], changes[:, ~involved]
-    # Fieller: the values w for which gain − w·slope is not significantly different from 0.
-    square = slope**2 - critical**2 * np.square(slope_changes).sum(axis=0)
-    middle = gain * slope - critical**2 * (gain_changes * slope_changes[:, None]).sum(axis=0)
-    radius = np.sqrt(np.maximum(middle**2 - square * (gain**2 - critical**2 * np.square(gain_changes).sum(axis=0)), 0))
-    lower, upper = (np.where(square > 0, (middle + sign * radius) / square, sign * np.inf) for sign in (-1, 1))
-    if not len(changes):
-        lower = upper = np.full(gain.shape, np.nan)
-    notes = [weights.note] if weights.note else []
-    if model.design.set_terms:
-        notes.append("The terms that depend on the choice set are held as they are.")
-    if any(len(term.factors) > 1 for terms in model.design.term_lists for term in terms):
-        notes.append(
-            "Each row values one weight, so a variable's interactions add to its row: these are not total effects."
-        )
-    if model.design.constants and model.design.shape[1]:
-        notes.append(f"A constant's value is the premium over {model.design.alternatives[0]}.")
-    alerts = fit.alerts_with(price)
+    interval = fit.uncertainty.ratio_interval(at_points[:, ~has_price], value_of_money[:, None])
 
     def where(is_faulty: Array) -> str:
         return "Here" if weights.columns is None else f"In {listing(np.array(weights.columns)[is_faulty], quote=False)}"
 
-    if (square <= 0).any():
+    notes = [*filter(None, [weights.note]), *_caveats(design)]
+    if (is_unbounded := np.isinf(interval.upper[0])).any():
         words = f"the weight of {price} is not significantly different from 0, so no finite bounds exist"
-        notes.append(f"{where(square <= 0)} {words}.")
-    if (slope < 0).any():
-        alerts += (f"{where(slope < 0)} utility rises with {price}, so these ratios are not willingness to pay.",)
-    names = [name for name, is_price in zip(weights.rows, involved, strict=True) if not is_price]
-    title = f"Willingness to pay, in units of {price}" + (f", at {at}" if at is not None else "")
-    return Estimate.shaped(
-        (gain / slope, lower, upper), names, weights.columns, title, notes=tuple(notes), alerts=alerts
-    )
+        notes.append(f"{where(is_unbounded)} {words}.")
+    alerts = fit.alerts_with(price)
+    if (likes_paying := value_of_money[0] < 0).any():
+        alerts += (f"{where(likes_paying)} utility rises with {price}, so these ratios are not willingness to pay.",)
+    names = [name for name, is_price in zip(weights.rows, has_price, strict=True) if not is_price]
+    title = f"Willingness to pay, in units of {price}" + ("" if at is None else f", at {at}")
+    return Estimate.shaped(interval, names, weights.columns, title, notes=tuple(notes), alerts=alerts)
+
+
+def _caveats(design: Design) -> Iterator[str]:
+    if design.set_terms is not None:
+        yield "The terms that depend on the choice set are held as they are."
+    if any(len(term.factors) > 1 for term in design.utility_terms):
+        yield "Each row values one weight, so a variable's interactions add to its row: these are not total effects."
+    if design.constants:
+        yield f"A constant's value is the premium over {design.alternatives[0]}."

@@ -1,13 +1,22 @@
 """A derived quantity with its uncertainty."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from choicekit.display.document import Displayable, Heading, Section, Table, Text
-from choicekit.display.numbers import cell
+from choicekit.aliases import Array, Label
+from choicekit.display.document import Displayable
+from choicekit.display.numbers import Format, cell
+from choicekit.display.sections import Heading, Section, Table, Text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Chart = Literal["intervals", "bars", "heat"]
+Labels: TypeAlias = Sequence[Label] | pd.Index
 
 LOWER, UPPER = "95% lower", "95% upper"
 Z = 1.959963984540054
@@ -27,25 +36,34 @@ class Estimate(Displayable):
         Reasons not to take the values at face value, which the table and the plot show too.
     """
 
-    estimate: Any
-    lower: Any
-    upper: Any
+    estimate: pd.Series | pd.DataFrame
+    lower: pd.Series | pd.DataFrame
+    upper: pd.Series | pd.DataFrame
     title: str
     notes: tuple[str, ...] = ()
-    kind: str = "number"
-    chart: str = "intervals"
+    kind: Format = "number"
+    chart: Chart = "intervals"
     alerts: tuple[str, ...] = ()
 
-    @classmethod
-    def shaped(cls, values: tuple[Any, Any, Any], index: Any, columns: Any, title: str, **rest: Any) -> "Estimate":
+    @staticmethod
+    def shaped(
+        interval: tuple[Array, Array, Array],
+        index: Labels,
+        columns: Labels | None,
+        title: str,
+        notes: tuple[str, ...] = (),
+        kind: Format = "number",
+        chart: Chart = "intervals",
+        alerts: tuple[str, ...] = (),
+    ) -> "Estimate":
         """From arrays of the estimate and its bounds. Without `columns`, each is a Series."""
         estimate, lower, upper = (
             pd.Series(np.ravel(each), index) if columns is None else pd.DataFrame(each, index, columns)
-            for each in values
+            for each in interval
         )
-        return cls(estimate, lower, upper, title, **rest)
+        return Estimate(estimate, lower, upper, title, notes, kind, chart, alerts)
 
-    def transformed(self, function: Any, kind: str) -> "Estimate":
+    def transformed(self, function: Callable[[Array], Array], kind: Format) -> "Estimate":
         """Through an increasing function, which keeps the coverage of the intervals."""
         with np.errstate(over="ignore"):
             return replace(
@@ -59,21 +77,24 @@ class Estimate(Displayable):
     def to_frame(self) -> pd.DataFrame:
         """The estimate and its bounds as three columns, with a row for each value."""
         parts = {"estimate": self.estimate, LOWER: self.lower, UPPER: self.upper}
-        return pd.DataFrame({name: each.stack() if each.ndim == 2 else each for name, each in parts.items()})
+        if self.estimate.ndim == 2:
+            parts = {name: each.stack(future_stack=True) for name, each in parts.items()}
+        return pd.DataFrame(parts)
 
     def sections(self) -> list[Section]:
-        known, notes, whole = self.lower.notna().to_numpy().any(), list(self.notes), self.to_frame()
+        has_intervals = self.lower.notna().to_numpy().any()
+        notes, whole = list(self.notes), self.to_frame()
         rows = slice(None) if len(self.estimate) <= _LONGEST else slice(20)
         if self.estimate.ndim == 1:
-            whole = whole.iloc[:, : 3 if known else 1]
+            whole = whole.iloc[:, : 3 if has_intervals else 1]
             shown = whole.iloc[rows].map(cell, kind=self.kind)
         else:
             shown = self.estimate.iloc[rows].map(cell, kind=self.kind)
-            if known and len(shown.columns) <= _WIDEST_WITH_INTERVALS:
+            if has_intervals and len(shown.columns) <= _WIDEST_WITH_INTERVALS:
                 lower, upper = (each.iloc[rows].map(cell, kind=self.kind) for each in (self.lower, self.upper))
                 shown = shown.where(lower == "", shown + " (" + lower + ", " + upper + ")")
                 notes.append("95% intervals are in brackets.")
-            elif known:
+            elif has_intervals:
                 notes.append("The 95% intervals are in .lower and .upper.")
         if len(shown) < len(self.estimate):
             notes.append(f"These are the first {len(shown)} of {len(self.estimate):,} rows; to_frame() has them all.")
@@ -82,7 +103,7 @@ class Estimate(Displayable):
     def alert_sections(self) -> list[Section]:
         return [Text(words, "alert") for words in self.alerts]
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the values with their intervals, or a heat map of a matrix.
 
         Parameters
@@ -97,7 +118,7 @@ class Estimate(Displayable):
 
         return plots.with_alerts(self._draw(ax), self.alerts)
 
-    def _draw(self, ax: Any) -> Any:
+    def _draw(self, ax: "Axes | None") -> "Axes":
         from choicekit.display import plots
 
         if self.chart == "heat":

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
+
+Format = Literal["number", "ratio", "p", "count", "hundredths", "thousandths", "percent", "points"]
 
 
 def significant(value: float, digits: int = 4) -> str:
@@ -20,7 +22,7 @@ def ratio(value: float) -> str:
     return significant(value, 4 if value == 1 else min(max(4, 2 - math.floor(math.log10(abs(value - 1)))), 10))
 
 
-FORMATS: dict[str, Callable[[float], str]] = {
+FORMATS: dict[Format, Callable[[float], str]] = {
     "number": significant,
     "ratio": ratio,
     "p": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
@@ -32,7 +34,7 @@ FORMATS: dict[str, Callable[[float], str]] = {
 }
 
 
-def cell(value: Any, kind: str = "number") -> str:
+def cell(value: float | str | None, kind: Format = "number") -> str:
     if isinstance(value, str):
         return value
     if value is None or math.isnan(value):

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TypeAlias, cast
 
 import matplotlib
 import numpy as np
@@ -12,12 +12,16 @@ import pandas as pd
 from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
-from choicekit.display.document import row_label
-from choicekit.display.numbers import cell
+from choicekit.display.numbers import Format, cell
+from choicekit.display.sections import row_label
 from choicekit.errors import ChoiceKitError, brief
 
-OFFSCREEN = object()
+Tree: TypeAlias = dict[str, "Tree"]
+"""Each branch's label and what is under it, which is nothing at a leaf."""
+
+OFFSCREEN = cast(Axes, object())
 """In place of axes: draw on a new figure that pyplot does not know of, so that no window or cell shows it."""
 BLUE, ORANGE, GREY = "#2b6a99", "#d9822b", "#888888"
 _WIDE_SCRIPT_FONTS = ["Noto Sans CJK KR", "Noto Sans CJK JP", "Noto Sans KR", "Malgun Gothic", "Apple SD Gothic Neo",
@@ -31,7 +35,7 @@ def _fallback_fonts() -> list[str]:
 
 
 @contextmanager
-def _axes(ax: Any, width: float, height: float, title: str) -> Iterator[Any]:
+def _axes(ax: Axes | None, width: float, height: float, title: str) -> Iterator[Axes]:
     """Axes to draw on. Afterwards their words become plain text, in a font with Korean if one is installed."""
     if ax is OFFSCREEN:
         ax = Figure((width, height), layout="constrained").subplots()
@@ -47,26 +51,25 @@ def _axes(ax: Any, width: float, height: float, title: str) -> Iterator[Any]:
     legend = ax.get_legend()
     words = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts, *ax.get_xticklabels(), *ax.get_yticklabels()]
     for each in words + (legend.get_texts() if legend else []):
-        each.set(parse_math=False, usetex=False, fontfamily=[*matplotlib.rcParams["font.family"], *_fallback_fonts()])
+        _as_plain_text(each)
 
 
-def with_alerts(ax: Any, alerts: Sequence[str]) -> Any:
+def _as_plain_text(words: Text) -> None:
+    words.set(parse_math=False, usetex=False, fontfamily=[*matplotlib.rcParams["font.family"], *_fallback_fonts()])
+
+
+def with_alerts(ax: Axes, alerts: Sequence[str]) -> Axes:
     """Write each alert's first sentence under the axes, since a picture travels without its table."""
     if alerts:
         words = "\n".join(textwrap.fill(f"! {alert.split('. ')[0].rstrip('.')}.", 80) for alert in alerts)
-        fonts = [*matplotlib.rcParams["font.family"], *_fallback_fonts()]
-        style = {"fontsize": 8, "color": "#a85a10", "parse_math": False, "usetex": False, "fontfamily": fonts}
-        below = {
-            "xycoords": ("axes fraction", ax.xaxis.label),
-            "textcoords": "offset points",
-            "ha": "center",
-            "va": "top",
-        }
-        ax.annotate(words, (0.5, 0), (0, -6), **below, **style)
+        place = ("axes fraction", ax.xaxis.label)
+        note = ax.annotate(words, (0.5, 0), (0, -6), place, "offset points", ha="center", va="top")
+        note.set(fontsize=8, color="#a85a10")
+        _as_plain_text(note)
     return ax
 
 
-def _short(label: Any, width: int = 44) -> str:
+def _short(label: object, width: int = 44) -> str:
     words = row_label(label)
     return words if len(words) <= width else words[: width // 2] + "…" + words[-width // 2 + 1 :]
 
@@ -75,7 +78,7 @@ def _width(frame: pd.DataFrame) -> float:
     return 5.8 + 0.08 * max((len(_short(label)) for label in frame.index), default=0)
 
 
-def _label_rows(ax: Any, frame: pd.DataFrame, kind: str) -> None:
+def _label_rows(ax: Axes, frame: pd.DataFrame, kind: Format) -> None:
     ax.set_yticks(range(len(frame)), map(_short, frame.index))
     ax.set_ylim(len(frame) - 0.5, -0.5)
     ax.grid(axis="x", alpha=0.25)
@@ -87,7 +90,7 @@ def _label_rows(ax: Any, frame: pd.DataFrame, kind: str) -> None:
         ax.set_xlabel("percentage points")
 
 
-def intervals(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any:
+def intervals(frame: pd.DataFrame, title: str, kind: Format, ax: Axes | None = None) -> Axes:
     """A dot and a line for each row. A ratio gets a log scale. An unbounded interval runs off the edge, dashed."""
     values, lower, upper = frame.to_numpy(float).T
     with _axes(ax, _width(frame), 1.3 + 0.27 * len(frame), title) as ax:
@@ -108,7 +111,7 @@ def intervals(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any
     return ax
 
 
-def bars(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any:
+def bars(frame: pd.DataFrame, title: str, kind: Format, ax: Axes | None = None) -> Axes:
     values, lower, upper = frame.to_numpy(float).T
     with _axes(ax, _width(frame), 1.4 + 0.3 * len(frame), title) as ax:
         ax.barh(range(len(frame)), values, color=np.where(values < 0, ORANGE, BLUE), height=0.65)
@@ -118,14 +121,13 @@ def bars(frame: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any:
     return ax
 
 
-def heat_map(matrix: pd.DataFrame, title: str, kind: str, ax: Any = None) -> Any:
+def heat_map(matrix: pd.DataFrame, title: str, kind: Format, ax: Axes | None = None) -> Axes:
     values, size = matrix.to_numpy(float), len(matrix)
     side, reach = min(3.4 + 0.3 * size, 11), np.nanmax(np.abs(values)) or 1
     with _axes(ax, side + 1.5, side, title) as ax:
         # Own effects dwarf cross effects, which a linear scale would leave blank.
         scale = matplotlib.colors.SymLogNorm(reach / 30, vmin=-reach, vmax=reach) if size > 12 else None
-        limits = {"norm": scale} if scale else {"vmin": -reach, "vmax": reach}
-        image = ax.imshow(values, cmap="RdBu", aspect="auto", **limits)
+        image = ax.imshow(values, cmap="RdBu", aspect="auto", norm=scale or matplotlib.colors.Normalize(-reach, reach))
         ax.set_xticks(range(values.shape[1]), [_short(name, 28) for name in matrix], rotation=45, ha="right")
         ax.set_yticks(range(size), [_short(name, 28) for name in matrix.index])
         ax.set(xlabel=matrix.columns.name, ylabel=matrix.index.name)
@@ -144,11 +146,11 @@ def curves(
     frames: Mapping[str, pd.DataFrame],
     title: str,
     ylabel: str,
-    ax: Any = None,
+    ax: Axes | None = None,
     peaks: Iterable[float] = (),
     points: pd.Series | None = None,
     percent: bool = False,
-) -> Any:
+) -> Axes:
     """Lines with bands over each frame's index, with an optional mark on the x axis and observed points."""
     with _axes(ax, 6.5, 4, title) as ax:
         lines = []
@@ -171,7 +173,7 @@ def curves(
     return ax
 
 
-def calibration(frame: pd.DataFrame, title: str, ax: Any = None) -> Any:
+def calibration(frame: pd.DataFrame, title: str, ax: Axes | None = None) -> Axes:
     """Observed against predicted shares. The columns are predicted, observed and its two bounds."""
     predicted, observed, lower, upper = frame.to_numpy(float).T[:4]
     with _axes(ax, 4.6, 4.6, title) as ax:
@@ -184,16 +186,16 @@ def calibration(frame: pd.DataFrame, title: str, ax: Any = None) -> Any:
     return ax
 
 
-def tree(branches: Mapping[str, Any], title: str, ax: Any = None) -> Any:
-    """A tree from left to right. A branch maps its label to more branches, or to None at a leaf."""
+def tree(branches: Tree, title: str, ax: Axes | None = None) -> Axes:
+    """A tree from left to right."""
     leaves: list[str] = []
     lines: list[tuple[list[float], list[float]]] = []
     nests: list[tuple[float, float, str]] = []
 
-    def depth(node: Mapping[str, Any] | None) -> int:
+    def depth(node: Tree) -> int:
         return 1 + max(map(depth, node.values())) if node else 0
 
-    def place(node: Mapping[str, Any], level: int) -> float:
+    def place(node: Tree, level: int) -> float:
         rows = []
         for label, below in node.items():
             if below:

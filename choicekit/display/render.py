@@ -4,9 +4,7 @@ import html
 import re
 import textwrap
 
-from wcwidth import wcswidth
-
-from choicekit.display.document import Heading, Section, Table, Text
+from choicekit.display.sections import Heading, Section, Table, Text
 
 _NUMBER = re.compile(r"[(<+-]*[\d,]+(\.\d+)?(e[+-]\d+)?[%)]?")
 _LATEX = {
@@ -40,6 +38,13 @@ def printable(words: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], words)
 
 
+def _width(words: str) -> int:
+    """In a terminal, where a Korean syllable takes two places."""
+    from wcwidth import wcswidth
+
+    return wcswidth(words)
+
+
 def _tails(rows: list[list[str]], table: Table) -> list[list[int]]:
     """For each cell, how many places to leave after it so that decimal points line up."""
     lengths = [
@@ -57,10 +62,10 @@ def _text_table(table: Table) -> str:
         [each + " " * n for each, n in zip(*pair, strict=True)] for pair in zip(rows, _tails(rows, table), strict=True)
     ]
     rows = rows if table.header else rows[1:]
-    widths = [max(map(wcswidth, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
-        gaps = [" " * (width - wcswidth(each)) for each, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - _width(each)) for each, width in zip(row, widths, strict=True)]
         cells = [each + gap if left else gap + each for each, gap, left in zip(row, gaps, table.textual(), strict=True)]
         lines.append("  ".join(cells).rstrip())
     if table.header:
@@ -74,11 +79,14 @@ def to_text(sections: list[Section]) -> str:
         if isinstance(section, Table):
             words = _text_table(section)
         elif isinstance(section, Heading):
-            words = f"{printable(section.words)}\n{'=' * wcswidth(printable(section.words))}"
+            words = f"{printable(section.words)}\n{'=' * _width(printable(section.words))}"
         else:
-            words = textwrap.fill("! " * (section.style == "alert") + printable(section.words), 100)
-        small_print = all(isinstance(each, Text) and each.style == "note" for each in (section, previous))
-        pieces += ["" if previous is None else "\n" if small_print or isinstance(previous, Heading) else "\n\n", words]
+            mark = "! " if section.style == "alert" else ""
+            words = textwrap.fill(mark + printable(section.words), 100)
+        if previous is not None:
+            is_small_print = all(isinstance(each, Text) and each.style == "note" for each in (section, previous))
+            pieces.append("\n" if is_small_print or isinstance(previous, Heading) else "\n\n")
+        pieces.append(words)
         previous = section
     return "".join(pieces)
 
@@ -88,17 +96,18 @@ def _html_table(table: Table) -> str:
     for number, (row, tails) in enumerate(zip(rows, _tails(rows, table), strict=True)):
         cells = []
         for place, (each, tail, left) in enumerate(zip(row, tails, table.textual(), strict=True)):
-            tag, style = "td" if number and place else "th", ' class="ck-left"' * left
+            tag = "td" if number and place else "th"
+            style = ' class="ck-left"' if left else ""
             # Spaces as wide as a digit or a point, which work even where a page strips the style sheet.
             padding = "&#8199;" * tail if "." in each or not tail else "&#8200;" + "&#8199;" * (tail - 1)
             cells.append(f"<{tag}{style}>{html.escape(each)}{padding}</{tag}>")
         lines.append(f"<tr>{''.join(cells)}</tr>")
-    head = f"<thead>{lines[0]}</thead>" * table.header
+    head = f"<thead>{lines[0]}</thead>" if table.header else ""
     return f'<div class="ck-scroll"><table>{head}<tbody>{"".join(lines[1:])}</tbody></table></div>'
 
 
 def to_html(sections: list[Section], style: bool = True) -> str:
-    pieces = [f"<style>{STYLE}</style>"] * style
+    pieces = [f"<style>{STYLE}</style>"] if style else []
     for section in sections:
         if isinstance(section, Table):
             pieces.append(_html_table(section))
@@ -139,7 +148,7 @@ def to_latex(sections: list[Section]) -> str:
         if isinstance(section, Table):
             head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in section.rows())
             columns = "".join("l" if left else "r" for left in section.textual())
-            top = [r"\hline", head] * section.header
+            top = [r"\hline", head] if section.header else []
             pieces.append(
                 "\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, r"\hline", *body, r"\hline", r"\end{tabular}"])
             )

@@ -4,23 +4,19 @@ from functools import partial
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks
-from choicekit.kernels.base import Kernel, softmax
-
-
-def by_alternative(values: Array, block: Block, size: int) -> Array:
-    """The weighted sum of (slot, case) values for each alternative code."""
-    weighted = (values @ block.mass)[:, None] if block.alts.shape[1] == 1 else values * block.mass
-    return np.bincount(block.alts.ravel(), weighted.ravel(), size)
+from choicekit.kernels.base import softmax
 
 
 def chosen_totals(blocks: Blocks[Block], size: int) -> tuple[Array, Array]:
     """How much each alternative was chosen, and how much it was on offer."""
-    return blocks.sum(
-        lambda block: (by_alternative(block.outcome, block, size), by_alternative(block.present, block, size))
-    )
+
+    def totals(block: Block) -> tuple[Array, Array]:
+        return block.totals(block.chosen, block.alts, size), block.totals(block.present, block.alts, size)
+
+    return blocks.sum(totals)
 
 
 def equal_shares(blocks: Blocks[Block]) -> float:
@@ -28,9 +24,9 @@ def equal_shares(blocks: Blocks[Block]) -> float:
 
 
 def _constants_terms(block: Block, constants: Array) -> tuple[float, Array]:
-    logs = np.broadcast_to(constants[block.alts], block.rows.shape) + (0 if block.offset is None else block.offset)
+    logs = np.broadcast_to(constants[block.alts], block.shape) + (0 if block.offset is None else block.offset)
     shares = softmax(logs)[0]
-    return float((block.outcome * logs).sum(axis=0) @ block.mass), by_alternative(shares, block, len(constants))
+    return float((block.chosen * logs).sum(axis=0) @ block.mass), block.totals(shares, block.alts, len(constants))
 
 
 def constants_only(blocks: Blocks[Block], size: int) -> float:
@@ -52,14 +48,11 @@ def constants_only(blocks: Blocks[Block], size: int) -> float:
         return -value
     from scipy.optimize import minimize
 
-    return -float(
-        minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"ftol": 1e-12, "gtol": 1e-6}).fun
-    )
+    best = minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"ftol": 1e-12, "gtol": 1e-6})
+    return -float(best.fun)
 
 
-def hits(block: Block, kernel: Kernel, theta: Array) -> tuple[float, float]:
-    """The weight of the choices that went to the likeliest alternative, with ties shared; and of all choices."""
-    shares = kernel.probabilities(theta, block)
-    best = shares >= shares.max(axis=0) * (1 - 1e-9)
-    hit = (best * block.outcome).sum(axis=0) / best.sum(axis=0)
-    return float(hit @ block.mass), float(block.mass.sum())
+def hits(shares: Array, block: Block) -> float:
+    """The mass of the choices that went to the likeliest alternative, with ties shared."""
+    is_likeliest = shares >= shares.max(axis=0) * (1 - 1e-9)
+    return float(((is_likeliest * block.chosen).sum(axis=0) / is_likeliest.sum(axis=0)) @ block.mass)

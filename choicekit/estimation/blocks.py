@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Generic, TypeVar
+from functools import cached_property, partial
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.data.cases import Cases
 from choicekit.data.parts import Parts, add_all
+from choicekit.data.source import Source
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
 from choicekit.design.design import Design
 from choicekit.design.layout import Layout
 from choicekit.errors import ChoiceKitError
-from choicekit.estimation.threads import parallel, stripes
+from choicekit.threads import parallel, stripes
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -42,7 +43,7 @@ class Shard(Generic[T]):
         return _bytes(self.items)
 
 
-def _bytes(item: Any) -> int:
+def _bytes(item: object) -> int:
     return sum(map(_bytes, item)) if isinstance(item, list | tuple) else getattr(item, "nbytes", 0)
 
 
@@ -50,8 +51,8 @@ def _total_weight(data: Cases) -> float:
     return data.nobs if data.case_weight is None else data.case_weight.sum()
 
 
-def build_shard(data: Cases, design: Design, layout: Layout, **options: Any) -> Shard[Block]:
-    builder = BlockBuilder(design, data, layout, **options)
+def build_shard(data: Cases, design: Design, layout: Layout, weight_scale: float = 1.0) -> Shard[Block]:
+    builder = BlockBuilder(design, data, layout, weight_scale)
     return Shard(builder.cuts).map(builder.build)
 
 
@@ -62,14 +63,17 @@ class Blocks(Generic[T]):
     shards: Parts[Shard[T]]
 
     @staticmethod
-    def build(data: Cases, design: Design, layout: Layout) -> "Blocks[Block]":
+    def build(data: Source, design: Design, layout: Layout) -> "Blocks[Block]":
         """Blocks for estimation, with sampling weights rescaled to a mean of one."""
         total = data.parts.sum(_total_weight)
         if not total > 0:
-            raise ChoiceKitError(f"Every weight in column '{data.weight}' is zero. Check the column.")
-        return Blocks(
-            data.parts.map(partial(build_shard, design=design, layout=layout, weight_scale=data.nobs / total))
-        )
+            raise ChoiceKitError(f"Every weight in column '{data.roles.weight}' is zero. Check the column.")
+        build = partial(build_shard, design=design, layout=layout, weight_scale=data.nobs / total)
+        return Blocks(data.parts.map(build))
+
+    @cached_property
+    def mass(self: "Blocks[Block]") -> float:
+        return sum(self.collect(lambda block: block.mass.sum()))
 
     def map(self, function: Callable[[T], U]) -> "Blocks[U]":
         return Blocks(self.shards.map(partial(Shard.map, function=function)))

@@ -6,19 +6,20 @@ the sandwich covariance (Takeuchi), so that is the count of parameters; and the 
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.estimation.covariance import Covariance, in_coordinates, square_root
 
 
-class Complexity(NamedTuple):
+@dataclass(frozen=True)
+class Complexity:
     parameters: float
     units: int
     """The number of independent observations or clusters."""
-    groups: Sequence[Any] | None = None
+    groups: Sequence[Label] | None = None
     """The clusters that it allows for: none under weights alone, and None if it allows for nothing."""
 
 

@@ -2,27 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Literal, get_args
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.clusters import FEW, Clusters, default_groups
 from choicekit.data.names import as_list
+from choicekit.data.roles import role_column
+from choicekit.data.source import Source
 from choicekit.errors import ChoiceKitError, check_option
 from choicekit.estimation.likelihood import Likelihood
 
-KINDS = ["hessian", "robust", "cluster"]
+Kind = Literal["hessian", "robust", "cluster"]
+Groups = Label | Sequence[Label] | None
+"""The column to cluster by, or the two."""
 _MOST_LEVERAGE = 0.95
 """A cluster with more has a parameter to itself, which leaving it out would make infinite."""
 
 
-class Covariance(NamedTuple):
+@dataclass(frozen=True)
+class Covariance:
     matrix: Array
-    kind: str
-    groups: Sequence[Any] = ()
+    kind: Kind
+    groups: Sequence[Label] = ()
     """The one or two columns whose values are the clusters."""
     units: Sequence[int] = ()
     """How many clusters each of those has, or else how many independent units the sandwich is over."""
@@ -30,13 +35,13 @@ class Covariance(NamedTuple):
     """The degrees of freedom of t statistics; None for the normal distribution."""
 
 
-def choose_kind(data: Cases, kind: str | None, groups: Any) -> tuple[str, tuple[Any, ...]]:
+def choose_kind(data: Source, kind: Kind | None, groups: Groups) -> tuple[Kind, tuple[Label, ...]]:
     """Apply the defaults, and refuse what cannot be computed before any time is spent."""
-    check_option("cov", kind, [None, *KINDS])
-    columns = tuple(dict.fromkeys(data.role_column("groups", name) for name in as_list(groups)))
+    check_option("cov", kind, [None, *get_args(Kind)])
+    columns = tuple(dict.fromkeys(role_column(data.table, "groups", name) for name in as_list(groups)))
     if len(columns) > 2 or None in columns:
         raise ChoiceKitError("groups= names one column of clusters, or two, such as ['store', 'week'].")
-    if kind not in (None, "cluster"):
+    if kind is not None and kind != "cluster":
         if columns:
             raise ChoiceKitError(f"groups= names clusters, so it goes with cov='cluster', not with '{kind}'.")
         return kind, ()
@@ -45,13 +50,14 @@ def choose_kind(data: Cases, kind: str | None, groups: Any) -> tuple[str, tuple[
         return "cluster", columns
     if kind == "cluster":
         raise ChoiceKitError("Clustered errors need clusters: give the data a panel=, or name a column with groups=.")
-    return "hessian" if data.weight is None and data.count is None else "robust", ()
+    return "robust" if data.roles.is_weighted else "hessian", ()
 
 
-def find_clusters(data: Cases, groups: Sequence[Any], by_person: bool = False) -> list[Clusters]:
+def find_clusters(data: Source, groups: Sequence[Label], by_person: bool = False) -> list[Clusters]:
     """The clusters of each column and, for two, of their pairs. With `by_person`, none may split a panel member."""
-    for name in groups if by_person else ():
-        data.parts.collect(lambda part, name=name: _check_whole_people(part, name))  # type: ignore[misc]
+    if by_person:
+        for name in groups:
+            data.parts.collect(partial(_check_whole_people, name=name))
     found = [Clusters.of(data, [name]) for name in groups]
     for name, clusters in zip(groups, found, strict=True):
         if clusters.count < 2:
@@ -59,7 +65,7 @@ def find_clusters(data: Cases, groups: Sequence[Any], by_person: bool = False) -
     return [*found, Clusters.of(data, groups)] if len(groups) == 2 else found
 
 
-def _check_whole_people(data: Cases, name: Any) -> None:
+def _check_whole_people(data: Cases, name: Label) -> None:
     codes = data.groups(name, "groups").codes
     data.check_by_member(codes, f"The groups column '{name}'", "This model's clusters must hold whole people.")
 
@@ -72,7 +78,7 @@ class Sandwich:
     theta: Array
     bread: Array
 
-    def covariance(self, groups: Sequence[Any], clusters: Sequence[Clusters]) -> Covariance:
+    def covariance(self, groups: Sequence[Label], clusters: Sequence[Clusters]) -> Covariance:
         """Robust, or with `find_clusters` for some groups, clustered by them."""
         if not groups:
             meat, units = self._unit_meat

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.estimation.optimiser import is_positive, scaled
 
 SINGULAR = 1e-11
@@ -37,8 +37,9 @@ def collinear_set(information: Array) -> Array | None:
 
 def weakest_direction(information: Array, reference: Array) -> tuple[float, Array]:
     """The least share of a reference information that is left in any direction, and the columns that it involves."""
+    from scipy.linalg import eigh
+
     unit, scales = scaled(reference)
-    whitener = np.linalg.inv(np.linalg.cholesky(unit))
-    shares, axes = np.linalg.eigh(whitener @ (information / scales / scales[:, None]) @ whitener.T)
-    direction = np.abs(whitener.T @ axes[:, 0])
+    shares, axes = eigh(information / scales / scales[:, None], unit)
+    direction = np.abs(axes[:, 0])
     return float(shares[0]), direction > 0.1 * direction.max()

@@ -1,116 +1,119 @@
 """A kernel on all the blocks."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.data.clusters import Clusters
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks, Shard, sum_by_group
 from choicekit.estimation.optimiser import Optimum, Search, maximise
 from choicekit.estimation.progress import count_pass
-from choicekit.kernels.base import Kernel, Terms
+from choicekit.kernels.base import Kernel, Prepared, Terms
 
-Prepared = tuple[Block, Any]
+T = TypeVar("T")
+Shards = tuple[Shard[Block], Shard[Prepared]]
+"""The blocks of one part of the data, and what the kernel prepared from each."""
 
 
-class Likelihood:
-    def __init__(self, kernel: Kernel, blocks: Blocks[Block]) -> None:
-        self.kernel, self.blocks = kernel, blocks
-        if type(kernel).prepare is Kernel.prepare:
-            self.prepared: Blocks[Any] = blocks
-        else:
-            self.prepared = blocks.map(lambda block: (block, kernel.prepare(block)))
+class Likelihood(Generic[Prepared]):
+    """Where `admits` says that parameters are impossible, the likelihood is zero."""
 
-    def with_kernel(self, kernel: Kernel) -> Self:
+    def __init__(
+        self, kernel: Kernel[Prepared], blocks: Blocks[Block], admits: Callable[[Array], bool] | None = None
+    ) -> None:
+        self.kernel, self.blocks, self._admits = kernel, blocks, admits
+        self._parts = blocks.shards.paired(blocks.map(kernel.prepare).shards)
+
+    def with_kernel(self, kernel: Kernel[Prepared]) -> Self:
         """Another kernel that prepares blocks in the same way."""
         other = copy.copy(self)
         other.kernel = kernel
         return other
 
+    def sum(self, function: Callable[[Block, Prepared], T]) -> T:
+        return self._parts.sum(lambda shards: _zipped(shards).sum(lambda pair: function(*pair)))
+
     def __call__(self, theta: Array, order: int = 2) -> Terms:
-        if not self.kernel.admits(theta):
+        if self._admits is not None and not self._admits(theta):
             return Terms(-np.inf)
         count_pass()
-        return self.prepared.sum(partial(_evaluate, kernel=self.kernel, theta=theta, order=order))
+        return self.sum(partial(_evaluate, self.kernel, theta, order))
 
-    def maximise_after(self, sample: "Likelihood", guess: Optimum, search: Search) -> Optimum:
+    def maximise_after(self, sample: Blocks[Block], guess: Optimum, search: Search) -> Optimum:
         """Climb from a sample's maximum. Its information, scaled up, makes all but the last pass a cheap one."""
-        mass, sample_mass = (
-            sum(each.prepared.collect(lambda item: _pair(item)[0].mass.sum())) for each in (self, sample)
-        )
-        terms = self(guess.theta, 1)._replace(information=guess.information * (mass / sample_mass))
+        terms = self(guess.theta, 1)._replace(information=guess.information * (self.blocks.mass / sample.mass))
         # A sample that had a maximum shows that every direction has plenty of data, so the last step may be longer.
-        search = replace(search, tolerance=search.tolerance * 1e3)
-        near = maximise(
-            self,
-            guess.theta,
-            replace(search, maxiter=min(search.maxiter, 6), tolerance=search.tolerance * 300),
-            terms,
-            secant=True,
-        )
-        optimum = maximise(self, near.theta, search)
-        return optimum._replace(iterations=near.iterations + optimum.iterations)
+        search = search.loosened(1e3)
+        rough = replace(search.loosened(300), maxiter=min(search.maxiter, 6))
+        near = maximise(self, guess.theta, rough, terms, secant=True)
+        return maximise(self, near.theta, search).after(near)
 
     def unit_score_products(self, theta: Array) -> tuple[Array, int]:
         """Σ ss′ over the independent units, and how many there are."""
-        return self.prepared.sum(partial(_unit_products, kernel=self.kernel, theta=theta))
+        return self.sum(partial(_unit_products, self.kernel, theta))
 
     def cluster_scores(self, theta: Array, clusters: Clusters) -> Array:
         """(cluster, parameter). The parts must number the clusters alike, as they do when there are few."""
-        add_up = partial(_cluster_scores, kernel=self.kernel, theta=theta, count=clusters.count)
-        return self.prepared.shards.paired(clusters.codes).sum(add_up)
+        return self._parts.paired(clusters.codes).sum(partial(_cluster_scores, self.kernel, theta, clusters.count))
 
     def cluster_score_products(self, theta: Array, clusters: Clusters) -> Array:
         """Σ ss′ over clusters. Where none is in two parts, only the products travel."""
         if not clusters.is_per_part:
             scores = self.cluster_scores(theta, clusters)
             return scores.T @ scores
-        return self.prepared.shards.paired(clusters.codes).sum(partial(_own_products, kernel=self.kernel, theta=theta))
+        return self._parts.paired(clusters.codes).sum(partial(_own_products, self.kernel, theta))
 
     def cluster_information(self, theta: Array, clusters: Clusters, code: int) -> Array:
         """The negative Hessian of one cluster's cases."""
-        add_up = partial(_cluster_information, kernel=self.kernel, theta=theta, code=code)
-        return self.blocks.shards.paired(clusters.codes).sum(add_up)
+        return self.blocks.shards.paired(clusters.codes).sum(partial(_cluster_information, self.kernel, theta, code))
 
 
-def _pair(item: Block | Prepared) -> Prepared:
-    return item if isinstance(item, tuple) else (item, None)
+# These are plain functions, so that sending one to a worker does not send the blocks along.
 
 
-def _evaluate(item: Block | Prepared, kernel: Kernel, theta: Array, order: int) -> Terms:
+def _zipped(shards: Shards[Prepared]) -> Shard[tuple[Block, Prepared]]:
+    blocks, prepared = shards
+    return Shard(list(zip(blocks.items, prepared.items, strict=True)))
+
+
+def _evaluate(kernel: Kernel[Prepared], theta: Array, order: int, block: Block, prepared: Prepared) -> Terms:
     # A trial step may overflow. The optimiser sees that in the value and steps back.
     with np.errstate(all="ignore"):
-        return kernel.evaluate(theta, *_pair(item), order)
+        return kernel.evaluate(theta, block, prepared, order)
 
 
-def _unit_scores(item: Block | Prepared, kernel: Kernel, theta: Array) -> Array:
-    """A kernel that scores cases may be on blocks whose units are people."""
-    block, prepared = _pair(item)
+def unit_scores(kernel: Kernel[Prepared], theta: Array, block: Block, prepared: Prepared) -> Array:
+    """(parameter, unit). A kernel that scores cases may be on blocks whose units are people."""
     scores = kernel.scores(theta, block, prepared)
-    return scores if scores.shape[1] == len(block.units) else scores.reshape(len(scores), -1, block.tasks).sum(axis=2)
+    return scores if scores.shape[1] == len(block.units) else block.sum_by_unit(scores)
 
 
-def _unit_products(item: Block | Prepared, kernel: Kernel, theta: Array) -> tuple[Array, int]:
-    scores = _unit_scores(item, kernel, theta)
+def _unit_products(kernel: Kernel[Prepared], theta: Array, block: Block, prepared: Prepared) -> tuple[Array, int]:
+    scores = unit_scores(kernel, theta, block, prepared)
     return np.dot(scores, scores.T), scores.shape[1]
 
 
-def _cluster_scores(part: tuple[Shard[Any], Array], kernel: Kernel, theta: Array, count: int) -> Array:
-    shard, codes = part
-    return sum_by_group(shard, lambda item: (_unit_scores(item, kernel, theta), codes[_pair(item)[0].units]), count)
+def _cluster_scores(kernel: Kernel[Prepared], theta: Array, count: int, part: tuple[Shards[Prepared], Array]) -> Array:
+    shards, codes = part
+
+    def scores_and_clusters(pair: tuple[Block, Prepared]) -> tuple[Array, Array]:
+        return unit_scores(kernel, theta, *pair), codes[pair[0].units]
+
+    return sum_by_group(_zipped(shards), scores_and_clusters, count)
 
 
-def _own_products(part: tuple[Shard[Any], Array], kernel: Kernel, theta: Array) -> Array:
-    scores = _cluster_scores(part, kernel, theta, count=int(part[1].max()) + 1)
+def _own_products(kernel: Kernel[Prepared], theta: Array, part: tuple[Shards[Prepared], Array]) -> Array:
+    scores = _cluster_scores(kernel, theta, int(part[1].max()) + 1, part)
     return scores.T @ scores
 
 
-def _cluster_information(part: tuple[Shard[Block], Array], kernel: Kernel, theta: Array, code: int) -> Array:
+def _cluster_information(kernel: Kernel[Prepared], theta: Array, code: int, part: tuple[Shard[Block], Array]) -> Array:
     shard, codes = part
 
     def information(block: Block) -> Array:
@@ -118,6 +121,6 @@ def _cluster_information(part: tuple[Shard[Block], Array], kernel: Kernel, theta
         if not is_inside.any():
             return np.zeros((len(theta), len(theta)))
         own = block.of_units(is_inside)
-        return _evaluate((own, kernel.prepare(own)), kernel, theta, order=2).information
+        return _evaluate(kernel, theta, 2, own, kernel.prepare(own)).information
 
     return shard.sum(information)

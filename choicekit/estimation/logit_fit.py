@@ -1,11 +1,10 @@
 """Fitting a logit, and proving on the way that its estimates exist. Every other model starts from this fit."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
 from choicekit.errors import ChoiceKitError
 from choicekit.estimation.blocks import Blocks
@@ -40,28 +39,30 @@ def _surely_finite(optimum: Optimum, equal: Terms, blocks: Blocks[Block], search
     """
     if optimum.failure:
         return False
-    reach = max(blocks.collect(lambda block: len(block.rows) / block.mass[block.mass > 0].min(initial=np.inf)))
+    reach = max(blocks.collect(lambda block: len(block.cells) / block.mass[block.mass > 0].min(initial=np.inf)))
     floor = max(4 * reach * optimum.decrement, 1e-6)
     return is_positive(scaled(search.free(optimum.information - floor * equal.information))[0])
+
+
+def _sample_maximum(kernel: Logit, sample: Blocks[Block], theta: Array, search: Search) -> Optimum | None:
+    """If a sample has a finite maximum then so do all the data, and the sample's is close to theirs."""
+    # Loose, but tight enough for `_surely_finite`, whose bound grows with the width of the choice sets.
+    loose = search.tolerance * max(1e5 / kernel.utility.alternatives, 1)
+    try:
+        optimum, if_separated = _climb(kernel, sample, theta, search.brief(12, loose))
+    except NoEstimate:
+        return None
+    return optimum if if_separated is None else None
 
 
 def _climb(
     kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search, rough: bool = False
 ) -> tuple[Optimum, Terms | None]:
     """The optimum, and the terms at equal shares if separation is still possible."""
+    sample = blocks.sample(len(theta))
+    if sample is not None and (guess := _sample_maximum(kernel, sample, theta, search)) is not None:
+        return guess if rough else Likelihood(kernel, blocks).maximise_after(sample, guess, search), None
     likelihood = Likelihood(kernel, blocks)
-    if (sample := blocks.sample(len(theta))) is not None:
-        # If a sample has a finite maximum then so do all the data, and the sample's is close to theirs.
-        # Loose, but tight enough for `_surely_finite`, whose bound grows with the width of the choice sets.
-        loose = search.tolerance * max(1e5 / kernel.utility.alternatives, 1)
-        brief = replace(search, maxiter=min(search.maxiter, 12), tolerance=loose)
-        try:
-            guess, doubt = _climb(kernel, sample, theta, brief)
-        except NoEstimate:
-            pass
-        else:
-            if doubt is None:
-                return guess if rough else likelihood.maximise_after(Likelihood(kernel, sample), guess, search), None
     equal = identified(likelihood, search)
     optimum = maximise(likelihood, theta, search, None if theta.any() else equal)
     return optimum, None if _surely_finite(optimum, equal, blocks, search) else equal
@@ -74,8 +75,7 @@ def fit_logit(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search
     """
     optimum, equal = _climb(kernel, blocks, theta, search, rough)
     if equal is not None:
-        mass = blocks.sum(lambda block: block.mass.sum())
-        scales = scaled(search.free(equal.information) / mass)[1]
+        scales = scaled(search.free(equal.information) / blocks.mass)[1]
         gradient = search.free(equal.gradient)
         try:
             involved = separating_direction(kernel.utility, blocks, search, gradient, scales, costs)
@@ -92,16 +92,17 @@ def fit_logit(kernel: Logit, blocks: Blocks[Block], theta: Array, search: Search
 
 def firth_objective(likelihood: Likelihood, basis: Array | None) -> Objective:
     """The log-likelihood plus ½ log det I, with I over the free directions. The information is without the penalty."""
-    kernel, free = Logit(likelihood.kernel.utility), Search(0, 0, basis)
+    kernel, search = Logit(likelihood.kernel.utility), Search(maxiter=0, tolerance=0, basis=basis)
 
     def penalised(theta: Array, order: int) -> Terms:
         value, gradient, information = likelihood(theta)
-        if not is_positive(scaled(free.free(information))[0]):
+        free_information = search.free(information)
+        if not is_positive(scaled(free_information)[0]):
             return Terms(-np.inf)
         if order:
-            covariance = free.whole(invert(free.free(information)))
+            covariance = search.whole(invert(free_information))
             gradient = gradient + likelihood.blocks.sum(partial(kernel.penalty_gradient, theta, covariance=covariance))
-        return Terms(value + np.linalg.slogdet(free.free(information))[1] / 2, gradient, information)
+        return Terms(value + np.linalg.slogdet(free_information)[1] / 2, gradient, information)
 
     return penalised
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.kernels.base import Terms
 
 Objective = Callable[[Array, int], Terms]
@@ -24,10 +24,15 @@ class Search:
     held: tuple[int, ...] = ()
     """The parameters that have no column in the basis."""
 
-    def holding(self, places: list[int], size: int) -> "Search":
-        """With more parameters held where they are. They must be ones that centring does not touch."""
-        free, basis = np.setdiff1d(np.arange(size), self.held), np.eye(size) if self.basis is None else self.basis
-        return replace(self, basis=basis[:, ~np.isin(free, places)], held=tuple(sorted([*self.held, *places])))
+    def free_places(self, size: int) -> Array:
+        return np.setdiff1d(np.arange(size), self.held)
+
+    def loosened(self, factor: float) -> "Search":
+        return replace(self, tolerance=self.tolerance * factor)
+
+    def brief(self, maxiter: int, tolerance: float) -> "Search":
+        """For a rough first climb."""
+        return replace(self, maxiter=min(self.maxiter, maxiter), tolerance=tolerance)
 
     def free(self, values: Array) -> Array:
         """A gradient or an information matrix in the free directions."""
@@ -50,6 +55,10 @@ class Optimum(NamedTuple):
     failure: str | None
     """Why this is not a maximum, or None if it is one."""
     decrement: float = 0.0
+
+    def after(self, earlier: "Optimum") -> "Optimum":
+        """With the steps of an earlier climb counted too."""
+        return self._replace(iterations=earlier.iterations + self.iterations)
 
 
 def scaled(matrix: Array) -> tuple[Array, Array]:
@@ -78,7 +87,8 @@ def _direction(gradient: Array, information: Array) -> tuple[Array, bool]:
     if is_positive(unit, 1e-13):
         return np.linalg.solve(unit, gradient / scales) / scales, True
     curvatures, axes = np.linalg.eigh(unit)
-    slopes, floor = axes.T @ (gradient / scales), max(-curvatures[0], 1e-10)
+    slopes = axes.T @ (gradient / scales)
+    floor = max(-curvatures[0], 1e-10)
     step = slopes / np.maximum(np.abs(curvatures), min(floor, 0.01))
     if curvatures[0] < -1e-7 and slopes @ step < 0.01:
         # At a saddle, such as a standard deviation of zero, the gradient shows no way out but the curvature does.
@@ -115,7 +125,9 @@ def maximise(
         if iteration == search.maxiter:
             failure = f"it stopped at maxiter={search.maxiter}"
             break
-        order = min(1 if secant else 2, last_order if iteration + 1 == search.maxiter else 2)
+        order = 1 if secant else 2
+        if iteration + 1 == search.maxiter:
+            order = min(order, last_order)
         length, trial = _line_search(objective, theta, search.whole(step), terms.value, decrement, order)
         if trial is None:
             failure = "no step raised the likelihood any further"
@@ -132,7 +144,7 @@ def maximise(
 
 
 def _is_finite(terms: Terms) -> bool:
-    return all(part is None or np.isfinite(part).all() for part in terms)
+    return all(np.isfinite(part).all() for part in terms)
 
 
 def _line_search(
@@ -146,6 +158,7 @@ def _line_search(
             trial = objective(theta + length * step, order) if attempt and order else trial
             if _is_finite(trial):
                 return length, trial
+        # The next length is the top of the parabola through what is known, kept within reason.
         shortfall = value + length * slope - trial.value
         length *= float(np.clip(length * slope / (2 * shortfall), 0.1, 0.5)) if 0 < shortfall < np.inf else 0.3
         if length * slope < rounding / 100:
@@ -162,16 +175,3 @@ def _updated(curvature: Array, step: Array, change: Array) -> Array:
     if seen < 0.2 * expected:
         change = predicted + 0.8 * expected / (expected - seen) * (change - predicted)
     return curvature - np.outer(predicted, predicted) / expected + np.outer(change, change) / (step @ change)
-
-
-def differenced_information(objective: Objective, theta: Array, scales: Array) -> Array:
-    """The negative Hessian from central differences of the analytic gradient. `scales` are rough standard errors.
-
-    The steps are long enough to span the small kinks of a simulated likelihood.
-    """
-    steps = 0.05 * scales
-    rows = np.array(
-        [objective(theta - move, 1).gradient - objective(theta + move, 1).gradient for move in np.diag(steps)]
-    )
-    rows /= 2 * steps[:, None]
-    return (rows + rows.T) / 2

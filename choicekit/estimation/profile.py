@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.estimation.optimiser import Objective, Search, maximise
 
 _TOLERANCE = 1e-4

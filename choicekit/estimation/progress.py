@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 DELAY_SECONDS = 2.0
 
@@ -17,7 +20,7 @@ class _Progress:
     started: float
     passes: int = 0
     stage: str = ""
-    bar: Any = None
+    bar: "tqdm | None" = None
 
 
 _current: ContextVar[_Progress | None] = ContextVar("progress", default=None)

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.optimiser import Search
@@ -44,7 +44,7 @@ def _broken_rows(block: Block, utility: Utility, direction: Array, most: int) ->
     """The worst differences, chosen less rival, that the direction values below zero, and how far below."""
     values, cases = utility.values(direction, block, offset=False), np.arange(len(block.cases))
     contrast = np.zeros(values.shape)
-    contrast[np.where(block.outcome > 0, values, np.inf).argmin(axis=0), cases] += 1
+    contrast[np.where(block.chosen > 0, values, np.inf).argmin(axis=0), cases] += 1
     contrast[np.where(block.present, values, -np.inf).argmax(axis=0), cases] -= 1
     rows = utility.case_sums(contrast * block.present * (block.mass > 0), block)
     breach = -(direction @ rows) / (np.abs(direction) @ np.abs(rows) + 1e-300)

@@ -1,5 +1,9 @@
-"""Intervals for anything that is computed from the parameters: where to compute it, and how to sum up the answers."""
+"""Intervals for anything that is computed from the parameters: where to compute it, and how to sum up the answers.
 
+Callers compute their answer at each of the `points` and hand back the stack, so none of them knows which kind it has.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -7,7 +11,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
+from choicekit.errors import ChoiceKitError
 from choicekit.estimation.covariance import Covariance, square_root
 
 
@@ -15,6 +20,10 @@ class Interval(NamedTuple):
     estimate: Array
     lower: Array
     upper: Array
+
+    def around(self, estimate: Array) -> "Interval":
+        """With the same reach to each side of a better estimate."""
+        return Interval(estimate, estimate - (self.estimate - self.lower), estimate + (self.upper - self.estimate))
 
 
 def critical_value(df: int | None, alpha: float = 0.05) -> float:
@@ -26,27 +35,97 @@ def critical_value(df: int | None, alpha: float = 0.05) -> float:
     return float(stdtrit(df, 1 - alpha / 2))
 
 
-@dataclass(frozen=True)
-class DeltaMethod:
-    """An answer is computed at the estimate and a small step from it along each independent direction.
+class Uncertainty(ABC):
+    """`answers` always have a first axis of points."""
 
-    With no directions, as for given weights, its bounds are NaN.
-    """
+    df: int | None = None
+    """The degrees of freedom of t statistics; None for the normal distribution."""
+
+    @property
+    @abstractmethod
+    def points(self) -> Array:
+        """(point, parameter), with the estimate first."""
+
+    @abstractmethod
+    def deviations(self, answers: Array) -> Array:
+        """Rows D such that D′D is the covariance of the answer."""
+
+    @abstractmethod
+    def interval(self, answers: Array, alpha: float = 0.05) -> Interval: ...
+
+    def economical(self) -> Self:
+        """With fewer points, for answers that take a pass over the data each."""
+        return self
+
+    def evaluate(self, function: Callable[[Array], Array]) -> Array:
+        return np.array([function(theta) for theta in self.points])
+
+    def share_interval(self, shares: Array) -> Interval:
+        """Worked on the log-odds scale, so that the bounds stay between 0 and 1."""
+        from scipy.special import expit, logit
+
+        _, lower, upper = self.interval(logit(np.clip(shares, 1e-300, 1 - 1e-16)))
+        return Interval(shares[0], np.minimum(expit(lower), shares[0]), np.maximum(expit(upper), shares[0]))
+
+    def ratio_interval(self, numerators: Array, denominators: Array) -> Interval:
+        return self.interval(numerators / denominators)
+
+
+@dataclass(frozen=True)
+class NoUncertainty(Uncertainty):
+    """For weights that were given. Bounds are NaN."""
+
+    estimate: Array
+
+    @property
+    def points(self) -> Array:
+        return self.estimate[None]
+
+    def deviations(self, answers: Array) -> Array:
+        raise ChoiceKitError(
+            "A standard error needs estimates, and these weights were given to with_params. Use fit()."
+        )
+
+    def interval(self, answers: Array, alpha: float = 0.05) -> Interval:
+        return Interval(answers[0], *np.full((2, *answers.shape[1:]), np.nan))
+
+
+@dataclass(frozen=True)
+class Draws(Uncertainty):
+    """A sample of the parameters, as from a posterior. Intervals are its quantiles."""
+
+    estimate: Array
+    draws: Array
+    """(draw, parameter)"""
+
+    @property
+    def points(self) -> Array:
+        return np.vstack([self.estimate, self.draws])
+
+    def deviations(self, answers: Array) -> Array:
+        return (answers[1:] - answers[1:].mean(axis=0)) / np.sqrt(len(self.draws) - 1)
+
+    def interval(self, answers: Array, alpha: float = 0.05) -> Interval:
+        return Interval(answers[0], *np.quantile(answers[1:], [alpha / 2, 1 - alpha / 2], axis=0))
+
+
+@dataclass(frozen=True)
+class DeltaMethod(Uncertainty):
+    """An answer is computed at the estimate and a small step from it along each independent direction."""
 
     estimate: Array
     directions: Array
-    """(direction, parameter): moves of one standard error."""
+    """(direction, parameter): moves of one standard error. With none, there is no usable covariance."""
     df: int | None = None
     is_central: bool = True
     """Whether it steps both ways, which is more exact and twice the work."""
 
     @classmethod
-    def of(cls, theta: Array, covariance: Covariance | None) -> Self:
-        if covariance is None or not np.isfinite(covariance.matrix).all():
-            return cls(theta, np.empty((0, len(theta))))
-        return cls(theta, square_root(covariance.matrix).T, covariance.df)
+    def of(cls, theta: Array, covariance: Covariance) -> Self:
+        is_usable = np.isfinite(covariance.matrix).all()
+        return cls(theta, square_root(covariance.matrix).T if is_usable else np.empty((0, len(theta))), covariance.df)
 
-    def one_sided(self) -> Self:
+    def economical(self) -> Self:
         return replace(self, is_central=False)
 
     @property
@@ -56,34 +135,33 @@ class DeltaMethod:
 
     @property
     def points(self) -> Array:
-        """(point, parameter), with the estimate first."""
         steps = self._step * self.directions
-        return self.estimate + np.vstack([np.zeros(len(self.estimate)), steps, *([-steps] if self.is_central else [])])
-
-    def evaluate(self, function: Callable[[Array], Array]) -> Array:
-        """A function of the parameters at every point, on a new first axis."""
-        return np.array([function(theta) for theta in self.points])
+        both_ways = [steps, -steps] if self.is_central else [steps]
+        return self.estimate + np.vstack([np.zeros(len(self.estimate)), *both_ways])
 
     def deviations(self, answers: Array) -> Array:
-        """The change in an answer for one standard error along each direction, from the answer at every point."""
+        if len(answers) == 1:
+            return np.full(answers.shape, np.nan)
         if self.is_central:
             forwards, backwards = np.split(answers[1:], 2)
             return (forwards - backwards) / (2 * self._step)
         return (answers[1:] - answers[0]) / self._step
 
-    def margin(self, answers: Array) -> Array:
-        """Half the width of the 95% interval."""
-        if len(answers) == 1:
-            return np.full(answers.shape[1:], np.nan)
-        return critical_value(self.df) * np.sqrt(np.square(self.deviations(answers)).sum(axis=0))
-
-    def interval(self, answers: Array) -> Interval:
-        margin = self.margin(answers)
+    def interval(self, answers: Array, alpha: float = 0.05) -> Interval:
+        margin = critical_value(self.df, alpha) * np.sqrt(np.square(self.deviations(answers)).sum(axis=0))
         return Interval(answers[0], answers[0] - margin, answers[0] + margin)
 
-    def share_interval(self, shares: Array) -> Interval:
-        """The same for shares, worked on the log-odds scale so that the bounds stay between 0 and 1."""
-        from scipy.special import expit, logit
+    def ratio_interval(self, numerators: Array, denominators: Array) -> Interval:
+        """Fieller's: the ratios r for which numerator − r·denominator is not significantly different from 0.
 
-        _, lower, upper = self.interval(logit(np.clip(shares, 1e-300, 1 - 1e-16)))
-        return Interval(shares[0], np.minimum(expit(lower), shares[0]), np.maximum(expit(upper), shares[0]))
+        The bounds are infinite if the denominator itself is not.
+        """
+        top, bottom, critical = numerators[0], denominators[0], critical_value(self.df)
+        top_reach, bottom_reach = critical * self.deviations(numerators), critical * self.deviations(denominators)
+        # The bounds solve a·r² − 2b·r + c = 0.
+        a = bottom**2 - np.square(bottom_reach).sum(axis=0)
+        b = top * bottom - (top_reach * bottom_reach).sum(axis=0)
+        c = top**2 - np.square(top_reach).sum(axis=0)
+        radius = np.sqrt(np.maximum(b**2 - a * c, 0))
+        lower, upper = (np.where(a <= 0, side * np.inf, (b + side * radius) / a) for side in (-1, 1))
+        return Interval(top / bottom, lower, upper)

@@ -1,59 +1,76 @@
-"""What every likelihood provides."""
+"""What every likelihood provides, and what some provide besides."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
+from choicekit.errors import NotProvided
 from choicekit.kernels.utility import Utility
+
+Prepared = TypeVar("Prepared")
+NOT_COMPUTED: Array = np.empty(0)
+"""In place of a derivative of a higher order than was asked for."""
 
 
 class Terms(NamedTuple):
     """A log-likelihood, its gradient and its negative Hessian. They add up over blocks."""
 
     value: float
-    gradient: Any = None
-    information: Any = None
+    gradient: Array = NOT_COMPUTED
+    information: Array = NOT_COMPUTED
 
 
 @dataclass(frozen=True)
-class Kernel(ABC):
-    """A likelihood on one block. `theta` starts with the weights of `utility`."""
+class Kernel(ABC, Generic[Prepared]):
+    """A likelihood on one block. `theta` starts with the weights of `utility`.
+
+    Only `probabilities` is required. Analytic `scores`, and then an `evaluate` with the exact Hessian, make it faster.
+    """
 
     utility: Utility
 
-    def prepare(self, block: Block) -> Any:
+    @abstractmethod
+    def probabilities(self, theta: Array, block: Block) -> Array:
+        """The choice probabilities, as (slot, case)."""
+
+    def prepare(self, block: Block) -> Prepared:
         """What can be worked out once for a block. It comes back as `prepared`."""
-        return None
+        return cast(Prepared, None)
+
+    def scores(self, theta: Array, block: Block, prepared: Prepared) -> Array:
+        """Each case's or each unit's part of the gradient, as (parameter, case or unit)."""
+        steps = 1e-5 * np.maximum(np.abs(theta), 1e-3)
+        rises = [self._by_case(theta + move, block) - self._by_case(theta - move, block) for move in np.diag(steps)]
+        return np.array(rises) / (2 * steps[:, None])
+
+    def evaluate(self, theta: Array, block: Block, prepared: Prepared, order: int) -> Terms:
+        """The weighted log-likelihood, with derivatives up to the given order."""
+        value = float(self._by_case(theta, block).sum())
+        return Terms(value) if order == 0 else outer_product_terms(value, self.scores(theta, block, prepared), block)
+
+    def _by_case(self, theta: Array, block: Block) -> Array:
+        logs = np.log(np.maximum(self.probabilities(theta, block), 1e-300))
+        return (block.chosen * logs).sum(axis=0) * block.mass
+
+    def surplus(self, theta: Array, block: Block, price: int) -> Array:
+        """Each case's expected maximum utility, in units of the variable whose weight is at `price`."""
+        raise NotProvided("this model defines none")
 
     @property
     def prediction_cost(self) -> int:
         """Roughly how many times more work a probability is than a logit's."""
         return 1
 
-    def admits(self, theta: Array) -> bool:
-        """Whether the likelihood is defined at these parameters."""
-        return True
 
-    @abstractmethod
-    def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
-        """The weighted log-likelihood, with derivatives up to the given order."""
-
-    @abstractmethod
-    def scores(self, theta: Array, block: Block, prepared: Any) -> Array:
-        """Each independent unit's share of the gradient, as (parameter, unit)."""
-
-    @abstractmethod
-    def probabilities(self, theta: Array, block: Block) -> Array:
-        """The choice probabilities, as (slot, case)."""
-
-    def surplus(self, theta: Array, block: Block, price: int) -> Array:
-        """Each case's expected maximum utility, in units of the variable whose weight is at `price`."""
-        raise NotImplementedError
+def outer_product_terms(value: float, scores: Array, block: Block) -> Terms:
+    """With the outer product of the cases' scores for the information (BHHH), which can only guide a search."""
+    unweighted = scores / np.where(block.mass > 0, block.mass, 1)
+    return Terms(value, scores.sum(axis=1), unweighted @ scores.T)
 
 
 class Posterior(NamedTuple):
@@ -74,15 +91,15 @@ class Posterior(NamedTuple):
         return Posterior(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-class Mixture(Protocol):
+class MixtureKernel(Protocol[Prepared]):
     """A kernel in which people differ. `person` gives each case's position in the posterior."""
 
-    def prepare(self, block: Block) -> Any: ...
+    def prepare(self, block: Block) -> Prepared: ...
 
     def prior(self, theta: Array, personal: Array) -> Posterior:
         """What is known of people with these variables, (person, variable), before any choice is seen."""
 
-    def posterior(self, theta: Array, block: Block, prepared: Any) -> Posterior: ...
+    def posterior(self, theta: Array, block: Block, prepared: Prepared) -> Posterior: ...
 
     def probabilities_given(self, theta: Array, block: Block, posterior: Posterior, person: Array) -> Array: ...
 

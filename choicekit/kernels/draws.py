@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 
 BITS = 30
 

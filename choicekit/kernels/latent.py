@@ -1,23 +1,43 @@
 """The latent-class logit: each person belongs to one of several classes, each with a logit of its own."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
-from choicekit.kernels.base import Kernel, Posterior, Terms, softmax
+from choicekit.kernels.base import NOT_COMPUTED, Kernel, Posterior, Terms, softmax
 from choicekit.kernels.logit import Logit
 from choicekit.kernels.products import weighted_squares
 
 
+class Choices(NamedTuple):
+    is_real: Array
+    """(case,): 1, or 0 in padding"""
+    chosen: Array
+    """(slot, case), with 0 in padding"""
+    chosen_sums: Array
+    """(weight, person): the variables of what was chosen, summed over the person's cases"""
+
+
+class _Expectation(NamedTuple):
+    shares: list[Array]
+    """For each class, the choice probabilities (slot, case)."""
+    prior: Array
+    """(class, person)"""
+    posterior: Array
+    """(class, person)"""
+    log_likelihoods: Array
+    """(person,)"""
+
+
 @dataclass(frozen=True)
-class LatentClass(Kernel):
+class LatentClass(Kernel[Choices]):
     """`theta` has each class's weights, then the membership weights of each class but the first."""
 
     classes: int
-    expected: bool = False
+    takes_em_steps: bool = False
     """Give the information as if classes were known, which turns Newton steps into EM steps."""
 
     @property
@@ -36,66 +56,71 @@ class LatentClass(Kernel):
         logs = membership[:, :1] + membership[:, 1:] @ personal
         return logs, softmax(logs)[0]
 
-    def prepare(self, block: Block) -> tuple[Array, Array, Array]:
-        """Which cases are not padding, their outcomes, and each person's sum of the chosen variables."""
-        real = (block.rows.max(axis=0) >= 0).astype(float)
-        outcome = block.outcome * real
-        return real, outcome, _by_person(self.utility.case_sums(outcome, block), block)
+    def prepare(self, block: Block) -> Choices:
+        is_real = (block.cells.max(axis=0) >= 0).astype(float)
+        chosen = block.chosen * is_real
+        return Choices(is_real, chosen, block.sum_by_unit(self.utility.case_sums(chosen, block)))
 
-    def _expect(self, theta: Array, block: Block, prepared: Any) -> tuple[list[Array], Array, Array, Array]:
-        """Each class's choice probabilities, the prior, the posterior and each person's log-likelihood."""
-        joint, prior = self.membership(theta, block.personal[:, :: block.tasks])
+    def _expectation(self, theta: Array, block: Block, choices: Choices) -> _Expectation:
+        log_joint, prior = self.membership(theta, block.unit_personal)
         shares = []
         for index, weights in enumerate(self.split(theta)[0]):
             logs, within = Logit(self.utility).log_probabilities(weights, block)
-            joint[index] += _by_person(np.einsum("jn,jn->n", prepared[1], logs), block)
+            log_joint[index] += block.sum_by_unit(np.einsum("jn,jn->n", choices.chosen, logs))
             shares.append(within)
-        return shares, prior, *softmax(joint)
+        return _Expectation(shares, prior, *softmax(log_joint))
 
-    def _derivatives(self, theta: Array, block: Block, prepared: Any, order: int) -> tuple[float, Array, Any]:
-        shares, prior, posterior, logs = self._expect(theta, block, prepared)
-        real, _, chosen = prepared
-        weight, size, end = block.mass[:: block.tasks], self.utility.size, self.classes * self.utility.size
-        personal = np.vstack([np.ones(len(weight)), block.personal[:, :: block.tasks]])
-        scores, information = np.empty((len(theta), len(weight))), np.zeros((len(theta), len(theta)))
+    def _derivatives(self, theta: Array, block: Block, choices: Choices, order: int) -> tuple[float, Array, Array]:
+        """The log-likelihood, the weighted scores (parameter, person) and the information, by Louis's identity."""
+        shares, prior, posterior, log_likelihoods = self._expectation(theta, block, choices)
+        mass, size = block.unit_mass, self.utility.size
+        of_membership = slice(self.classes * size, len(theta))
+        predictors = np.vstack([np.ones(len(mass)), block.unit_personal])  # (variable, person)
 
         def membership_scores(belonging: Array) -> Array:
-            return ((belonging - prior)[1:, None] * personal).reshape(-1, len(weight))
+            return ((belonging - prior)[1:, None] * predictors).reshape(-1, len(mass))
 
-        scores[end:] = membership_scores(posterior)
+        scores = np.empty((len(theta), len(mass)))
+        scores[of_membership] = membership_scores(posterior)
+        information = np.zeros((len(theta), len(theta)))
         for index, within in enumerate(shares):
-            own, mass = slice(index * size, (index + 1) * size), posterior[index] * weight
-            means = self.utility.case_sums(within * real, block)
-            known = chosen - _by_person(means, block)
-            scores[own] = known * posterior[index]
+            own = slice(index * size, (index + 1) * size)
+            # The scores if the person were known to be in this class, and their part in the actual ones.
+            expected = self.utility.case_sums(within * choices.is_real, block)  # (weight, case)
+            own_scores = choices.chosen_sums - block.sum_by_unit(expected)  # (weight, person)
+            scores[own] = own_scores * posterior[index]
             if order < 2:
                 continue
-            by_case = np.repeat(mass, block.tasks) * real
-            information[own, own] = self.utility.gram(within * by_case, block) - weighted_squares(means, by_case)
-            joining = membership_scores(np.eye(self.classes)[:, index, None])
-            information[end:, end:] += weighted_squares(joining, prior[index] * weight)
-            if not self.expected:
-                # Not knowing the class costs the variance, over classes, of the scores that knowing it would give.
-                places, stacked = np.r_[own, end : len(theta)], np.vstack([known, joining])
-                information[np.ix_(places, places)] -= weighted_squares(stacked, mass)
-        if order > 1 and not self.expected:
-            information += weighted_squares(scores, weight)
-        return float(logs @ weight), scores * weight, information if order > 1 else None
 
-    def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
+            # The information if classes were known: a weighted logit's, and the membership model's.
+            class_mass = posterior[index] * mass
+            by_case = np.repeat(class_mass, block.tasks) * choices.is_real
+            information[own, own] = self.utility.gram(within * by_case, block) - weighted_squares(expected, by_case)
+            joining = membership_scores(np.eye(self.classes)[:, index, None])
+            information[of_membership, of_membership] += weighted_squares(joining, prior[index] * mass)
+
+            # Not knowing the class costs the variance, over classes, of the scores that knowing it would give.
+            if not self.takes_em_steps:
+                places = np.r_[own, of_membership]
+                information[np.ix_(places, places)] -= weighted_squares(np.vstack([own_scores, joining]), class_mass)
+        if order > 1 and not self.takes_em_steps:
+            information += weighted_squares(scores, mass)
+        return float(log_likelihoods @ mass), scores * mass, information if order > 1 else NOT_COMPUTED
+
+    def evaluate(self, theta: Array, block: Block, prepared: Choices, order: int) -> Terms:
         if order == 0:
-            return Terms(float(self._expect(theta, block, prepared)[3] @ block.mass[:: block.tasks]))
+            return Terms(float(self._expectation(theta, block, prepared).log_likelihoods @ block.unit_mass))
         value, scores, information = self._derivatives(theta, block, prepared, order)
         return Terms(value, scores.sum(axis=1), information)
 
-    def scores(self, theta: Array, block: Block, prepared: Any) -> Array:
-        return self._derivatives(theta, block, prepared, 1)[1]
+    def scores(self, theta: Array, block: Block, prepared: Choices) -> Array:
+        return self._derivatives(theta, block, prepared, order=1)[1]
 
     def prior(self, theta: Array, personal: Array) -> Posterior:
         return self._with_chances(personal, self.membership(theta, personal.T)[1])
 
-    def posterior(self, theta: Array, block: Block, prepared: Any) -> Posterior:
-        return self._with_chances(block.personal.T[:: block.tasks], self._expect(theta, block, prepared)[2])
+    def posterior(self, theta: Array, block: Block, prepared: Choices) -> Posterior:
+        return self._with_chances(block.unit_personal.T, self._expectation(theta, block, prepared).posterior)
 
     def _with_chances(self, personal: Array, chances: Array) -> Posterior:
         return Posterior(personal, np.empty((len(personal), 0, self.classes)), chances.T)
@@ -130,7 +155,3 @@ class LatentClass(Kernel):
 
     def surplus_given(self, theta: Array, block: Block, posterior: Posterior, person: Array, price: int) -> Array:
         return self._mixed_surplus(theta, block, self._chances_given(theta, block, posterior, person), price)
-
-
-def _by_person(values: Array, block: Block) -> Array:
-    return np.dot(values.reshape(-1, block.tasks), np.ones(block.tasks)).reshape(*values.shape[:-1], -1)

@@ -1,18 +1,17 @@
 """The multinomial logit, which is also binary and softmax regression."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
-from choicekit.kernels.base import Kernel, Terms, softmax
+from choicekit.kernels.base import NOT_COMPUTED, Kernel, Terms, softmax
 from choicekit.kernels.products import squares, weighted_squares
 
 
 @dataclass(frozen=True)
-class Logit(Kernel):
+class Logit(Kernel[None]):
     def log_probabilities(self, theta: Array, block: Block) -> tuple[Array, Array]:
         """The log-probabilities and the probabilities."""
         logs = self.utility.values(theta, block)
@@ -30,17 +29,17 @@ class Logit(Kernel):
         means = self.utility.case_sums(shares * np.sqrt(weight), block)
         return self.utility.gram(shares * weight, block) - squares(means)
 
-    def evaluate(self, theta: Array, block: Block, prepared: Any, order: int) -> Terms:
+    def evaluate(self, theta: Array, block: Block, prepared: None, order: int) -> Terms:
         logs, shares = self.log_probabilities(theta, block)
-        chosen = block.outcome * block.mass
+        chosen = block.chosen * block.mass
         value = float(np.vdot(chosen, logs))
         if order == 0:
             return Terms(value)
         gradient = self.utility.total(chosen - shares * block.mass, block)
-        return Terms(value, gradient, self.information(shares, block.mass, block) if order > 1 else None)
+        return Terms(value, gradient, self.information(shares, block.mass, block) if order > 1 else NOT_COMPUTED)
 
-    def scores(self, theta: Array, block: Block, prepared: Any) -> Array:
-        return self.utility.case_sums((block.outcome - self.probabilities(theta, block)) * block.mass, block)
+    def scores(self, theta: Array, block: Block, prepared: None) -> Array:
+        return self.utility.case_sums((block.chosen - self.probabilities(theta, block)) * block.mass, block)
 
     def probabilities(self, theta: Array, block: Block) -> Array:
         return self.log_probabilities(theta, block)[1]

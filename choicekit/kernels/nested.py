@@ -5,14 +5,14 @@ child is chosen within its nest with probability q = exp(u), where u = (I(c) −
 Σ y·u over all the edges, with y the weight of the choices that pass along the edge.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
-from choicekit.kernels.base import Kernel, Terms, softmax
+from choicekit.kernels.base import NOT_COMPUTED, Kernel, Terms, softmax
 from choicekit.kernels.products import inner
 
 
@@ -36,19 +36,19 @@ class _Node:
     u: Array
     q: Array
     inclusive: Array
-    y: Array = NotImplemented
-    adjoint: Array = NotImplemented
+    y: Array = field(init=False)
+    adjoint: Array = field(init=False)
     """∂ log-likelihood / ∂I(n), through every path."""
-    flow: Array = NotImplemented
+    flow: Array = field(init=False)
     """What the nest passes on to the adjoints of its children."""
 
     @property
     def count(self) -> int:
-        return len(self.leaves.rows)
+        return len(self.leaves.cells)
 
 
 @dataclass(frozen=True)
-class Nested(Kernel):
+class Nested(Kernel[list[Block]]):
     nests: list[Nest]
 
     @property
@@ -56,19 +56,16 @@ class Nested(Kernel):
         return 3
 
     def prepare(self, block: Block) -> list[Block]:
-        return [block.select(nest.members) for nest in self.nests]
-
-    def admits(self, theta: Array) -> bool:
-        return bool((theta[self.utility.size :] > 0).all())
+        return [block.of_alternatives(nest.members) for nest in self.nests]
 
     def _climb(self, theta: Array, prepared: list[Block]) -> list[_Node]:
         """The nests that occur in the block, from the leaves up."""
         nodes: dict[int, _Node] = {}
         for position, (nest, leaves) in enumerate(zip(self.nests, prepared, strict=True)):
             children = [nodes[child] for child in nest.children if child in nodes]
-            if children or len(leaves.rows):
+            if children or len(leaves.cells):
                 scale = 1.0 if nest.parameter is None else theta[nest.parameter]
-                own = [self.utility.values(theta, leaves)] if len(leaves.rows) else []
+                own = [self.utility.values(theta, leaves)] if len(leaves.cells) else []
                 u = np.vstack(own + [child.inclusive for child in children]) / scale
                 q, logsum = softmax(u)
                 nodes[position] = _Node(leaves, children, nest.parameter, scale, u, q, scale * logsum)
@@ -78,7 +75,7 @@ class Nested(Kernel):
         nodes = self._climb(theta, prepared)
         for node in nodes:
             passing = [child.y.sum(axis=0) for child in node.children]
-            node.y = np.vstack([node.leaves.outcome * node.leaves.mass, *passing])
+            node.y = np.vstack([node.leaves.chosen * node.leaves.mass, *passing])
         nodes[-1].adjoint = -nodes[-1].y.sum(axis=0)
         for node in reversed(nodes):
             node.flow = node.y / node.scale + node.adjoint * node.q
@@ -97,7 +94,7 @@ class Nested(Kernel):
                 gradient[: self.utility.size] += self.utility.total(node.flow[: node.count], node.leaves)
             if node.parameter is not None:
                 gradient[node.parameter] -= np.vdot(node.flow, node.u)
-        return Terms(value, gradient, -self._hessian(nodes, len(theta)) if order > 1 else None)
+        return Terms(value, gradient, -self._hessian(nodes, len(theta)) if order > 1 else NOT_COMPUTED)
 
     def _leaf_sums(self, node: _Node, factor: Array, size: int) -> Array:
         if not node.count:
@@ -110,28 +107,33 @@ class Nested(Kernel):
         Here d = ∇I(c) − ∇I(n) − u·e, s = Σ y·d, and e picks the nest's λ. The products are expanded so that leaves
         need only the compact sums of `Utility`.
         """
-        hessian, linear = np.zeros((size, size)), self.utility.size
-        slopes: dict[int, Array] = {}
+        hessian, weights = np.zeros((size, size)), slice(self.utility.size)
+        slopes: dict[int, Array] = {}  # ∇I of each nest, as (parameter, case), until its parent has used it.
         for node in nodes:
+            # What multiplies each child's dd′, and each child's part in the row of this nest's λ. Both (child, case).
+            on_square = node.adjoint * node.q / node.scale
+            on_lambda = on_square * node.u + node.y / node.scale**2
+            lambda_row = np.zeros(size)
+
             slope = self._leaf_sums(node, node.q, size)
-            spread = node.adjoint * node.q / node.scale
-            mixed = spread * node.u + node.y / node.scale**2
-            cross = np.zeros(size)
             if node.count:
-                hessian[:linear, :linear] += self.utility.gram(spread[: node.count], node.leaves)
+                hessian[weights, weights] += self.utility.gram(on_square[: node.count], node.leaves)
             for row, child in enumerate(node.children, node.count):
-                below = slopes.pop(id(child))
-                slope += node.q[row] * below
-                hessian += inner(below * (spread[row] - child.adjoint / child.scale), below)
-                cross += np.dot(below, mixed[row])
+                child_slope = slopes.pop(id(child))
+                slope += node.q[row] * child_slope
+                # The child's own −∇I∇I′ term is taken here too, which saves a product.
+                hessian += inner(child_slope * (on_square[row] - child.adjoint / child.scale), child_slope)
+                lambda_row += np.dot(child_slope, on_lambda[row])
+
             if node.parameter is not None:
                 slope[node.parameter] -= np.einsum("jn,jn->n", node.q, node.u)
                 if node.count:
-                    cross[:linear] += self.utility.total(mixed[: node.count], node.leaves)
-                cross -= np.dot(slope, node.y.sum(axis=0)) / node.scale**2
-                cross[node.parameter] -= np.vdot(node.y, node.u) / node.scale**2 + np.vdot(spread * node.u, node.u) / 2
-                hessian[node.parameter] -= cross
-                hessian[:, node.parameter] -= cross
+                    lambda_row[weights] += self.utility.total(on_lambda[: node.count], node.leaves)
+                lambda_row -= np.dot(slope, node.y.sum(axis=0)) / node.scale**2
+                lambda_row[node.parameter] -= np.vdot(node.y, node.u) / node.scale**2
+                lambda_row[node.parameter] -= np.vdot(on_square * node.u, node.u) / 2
+                hessian[node.parameter] -= lambda_row
+                hessian[:, node.parameter] -= lambda_row
             slopes[id(node)] = slope
         return hessian - inner(slope * nodes[-1].adjoint, slope)
 
@@ -145,11 +147,11 @@ class Nested(Kernel):
 
     def probabilities(self, theta: Array, block: Block) -> Array:
         # Numbering the cells lets each nest's leaves find their way back to the block's slots.
-        cells = np.arange(block.rows.size).reshape(block.rows.shape)
-        nodes = self._climb(theta, self.prepare(replace(block, rows=cells, outcome=None)))
+        cells = np.arange(block.cells.size).reshape(block.shape)
+        nodes = self._climb(theta, self.prepare(replace(block, cells=cells)))
         shares = np.zeros(cells.size + 1)
         for node in reversed(nodes):
-            shares[node.leaves.rows] = node.q[: node.count]
+            shares[node.leaves.cells] = node.q[: node.count]
             for row, child in enumerate(node.children, node.count):
                 child.q *= node.q[row]
         return shares[:-1].reshape(cells.shape)

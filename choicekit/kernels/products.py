@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 
 _SMALL_RESULT, _SMALL_WORK = 1200, 900_000
 """Up to these sizes OpenBLAS multiplies without first repacking its inputs, which is about three times faster."""

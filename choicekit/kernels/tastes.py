@@ -7,35 +7,52 @@ willingness-to-pay space, every weight but the price's is minus its taste times 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from choicekit.arrays import Array
-from choicekit.kernels.devices import array_module, special_module
+from choicekit.aliases import Array
+from choicekit.kernels.devices import module_of, normal_cdf
 
+Distribution = Literal["normal", "lognormal", "-lognormal", "triangular", "uniform"]
 LOGNORMAL_SIGNS = {"lognormal": 1.0, "-lognormal": -1.0}
-DISTRIBUTIONS = ["normal", *LOGNORMAL_SIGNS, "triangular", "uniform"]
+
+
+class Drawn(NamedTuple):
+    """Each step from normal draws to weights, as (person, ..., draw)."""
+
+    draws: Array
+    drivers: Array
+    tastes: Array
+    weights: Array
+
+
+class Factor(NamedTuple):
+    """A driver times a multiplier: 1, a weight, or minus a taste."""
+
+    driver: int
+    multiplier: Literal["one", "weight", "minus taste"]
+    weight: int = 0
 
 
 class Pieces(NamedTuple):
     """The Jacobian of the weights, as a sum of pieces.
 
     Piece `a` says that a parameter moves weight `columns[a]` by factor `factors[a]`; `owner` is the 0/1 matrix from
-    pieces to parameters. A factor is a driver times a multiplier, and many pieces share one.
+    pieces to parameters. Many pieces share a factor.
     """
 
     columns: Array
     factors: Array
     owner: Array
-    recipes: list[tuple[int, str, int]]
+    recipes: list[Factor]
 
 
 @dataclass(frozen=True)
 class Tastes:
     size: int
     """The number of weights. Their mean parameters come first."""
-    random: dict[int, str]
+    random: dict[int, Distribution]
     """The distribution of each random weight, in the order of the draws."""
     loadings: list[tuple[int, int]]
     """For each further parameter, its weight and its driver. Driver 0 is the constant 1, then come the draws."""
@@ -66,75 +83,96 @@ class Tastes:
         ]
         return np.where(np.isin(self.places[1], negative), -theta, theta)
 
-    def drivers(self, draws: Any, personal: Any, device: str = "cpu") -> Any:
-        """(person, driver, draw), from normal draws (person, dimension, draw) and variables (person, variable)."""
-        xp, dimensions = array_module(device), len(self.random)
+    def at(self, theta: Array, draws: Array, personal: Array) -> Drawn:
+        """From normal draws (person, dimension, draw) and personal variables (person, variable)."""
+        drivers = self.drivers(draws, personal)
+        tastes = self.values(theta, drivers)
+        return Drawn(draws, drivers, tastes, self.weights(tastes))
+
+    def drivers(self, draws: Array, personal: Array) -> Array:
+        """The drivers, as (person, driver, draw)."""
+        xp, dimensions = module_of(draws), len(self.random)
         drivers = xp.empty((len(personal), 1 + dimensions + personal.shape[1], draws.shape[-1]))
-        drivers[:, 0], drivers[:, 1 : 1 + dimensions], drivers[:, 1 + dimensions :] = 1, draws, personal[:, :, None]
+        drivers[:, 0] = 1
+        drivers[:, 1 : 1 + dimensions] = draws
+        drivers[:, 1 + dimensions :] = personal[:, :, None]
         for row, kind in enumerate(self.random.values(), 1):
             if kind in ("uniform", "triangular"):
-                tails = 2 * special_module(device).ndtr(-xp.abs(drivers[:, row]))
+                tails = 2 * normal_cdf(-xp.abs(drivers[:, row]))
                 distance = 3**0.5 * (1 - tails) if kind == "uniform" else 6**0.5 * (1 - xp.sqrt(tails))
                 drivers[:, row] = xp.sign(drivers[:, row]) * distance
         return drivers
 
-    def values(self, theta: Array, drivers: Any, device: str = "cpu") -> Any:
+    def values(self, theta: Array, drivers: Array) -> Array:
         """The tastes, as (person, weight, draw)."""
-        xp, matrix = array_module(device), np.zeros((self.size, drivers.shape[1]))
+        xp, matrix = module_of(drivers), np.zeros((self.size, drivers.shape[1]))
         matrix[self.places] = theta
         tastes = xp.asarray(matrix) @ drivers
         for weight, sign in self.signs.items():
             tastes[:, weight] = sign * xp.exp(xp.minimum(tastes[:, weight], 100))
         return tastes
 
-    def weights(self, tastes: Any) -> Any:
+    def weights(self, tastes: Array) -> Array:
         if self.price is None:
             return tastes
         weights = tastes * -tastes[:, self.price, None]
         weights[:, self.price] = tastes[:, self.price]
         return weights
 
+    def _moved_by(self, weight: int, driver: int) -> list[tuple[int, Factor]]:
+        """The weights that a parameter moves, each with its derivative."""
+        if weight in self.signs:  # The derivative of an exponential is itself, and every weight has the price's in it.
+            moved = range(self.size) if weight == self.price else [weight]
+            return [(column, Factor(driver, "weight", column)) for column in moved]
+        if self.price is None:
+            return [(weight, Factor(driver, "one"))]
+        if weight != self.price:
+            return [(weight, Factor(driver, "minus taste", self.price))]
+        others = [(column, Factor(driver, "minus taste", column)) for column in range(self.size) if column != weight]
+        return [(weight, Factor(driver, "one")), *others]
+
     @cached_property
     def pieces(self) -> Pieces:
-        entries = []
-        for parameter, (weight, driver) in enumerate(zip(*self.places, strict=True)):
-            if weight in self.signs:
-                moved = range(self.size) if weight == self.price else [weight]
-                entries += [(parameter, column, (driver, "weight", column)) for column in moved]
-            elif self.price is None or weight == self.price:
-                entries.append((parameter, weight, (driver, "one", 0)))
-                others = [column for column in range(self.size) if column != weight and weight == self.price]
-                entries += [(parameter, column, (driver, "minus taste", column)) for column in others]
-            else:
-                entries.append((parameter, weight, (driver, "minus taste", self.price)))
+        entries = [
+            (parameter, column, factor)
+            for parameter, (weight, driver) in enumerate(zip(*self.places, strict=True))
+            for column, factor in self._moved_by(weight, driver)
+        ]
         parameters, columns, factors = zip(*entries, strict=True)
         recipes = list(dict.fromkeys(factors))
         owner = np.eye(len(self.places[0]))[list(parameters)]
         return Pieces(np.array(columns), np.array([recipes.index(factor) for factor in factors]), owner, recipes)
 
-    def factors(self, drivers: Any, tastes: Any, weights: Any) -> Any:
+    def factors(self, drawn: Drawn) -> Array:
         """The values of `pieces.recipes`, as (person, factor, draw)."""
-        factors = drivers[:, [driver for driver, _, _ in self.pieces.recipes]]
-        for row, (_, kind, column) in enumerate(self.pieces.recipes):
-            if kind != "one":
-                factors[:, row] *= weights[:, column] if kind == "weight" else -tastes[:, column]
+        factors = drawn.drivers[:, [recipe.driver for recipe in self.pieces.recipes]]
+        for row, recipe in enumerate(self.pieces.recipes):
+            if recipe.multiplier == "weight":
+                factors[:, row] *= drawn.weights[:, recipe.weight]
+            elif recipe.multiplier == "minus taste":
+                factors[:, row] *= -drawn.tastes[:, recipe.weight]
         return factors
 
-    def curvature(self, scores: Any, drivers: Any, tastes: Any, device: str) -> Any:
+    def curvature(self, scores: Array, drawn: Drawn) -> Array | float:
         """The part of the Hessian that is due to second derivatives of the weights.
 
         `scores` are the weighted scores of each draw, as (person, parameter, draw). Every second derivative is a
         first derivative times a driver, divided by the price's taste where that is not lognormal.
         """
         if not self.signs and self.price is None:
-            return 0
-        xp, (weights, rows) = array_module(device), self.places
-        by_driver = (scores @ drivers.transpose(0, 2, 1)).sum(axis=0)[:, rows.tolist()]
-        curvature = by_driver * xp.asarray((weights[:, None] == weights) & np.isin(weights, list(self.signs)))
+            return 0.0
+        xp, (weight_of, driver_of) = module_of(scores), self.places
+
+        def with_each(drivers: Array) -> Array:
+            """(parameter, parameter): the first one's score times the second one's driver."""
+            return (scores @ drivers.transpose(0, 2, 1)).sum(axis=0)[:, driver_of.tolist()]
+
+        products = with_each(drawn.drivers)
+        in_one_lognormal = (weight_of[:, None] == weight_of) & np.isin(weight_of, list(self.signs))
+        curvature = products * xp.asarray(in_one_lognormal)
         if self.price is not None:
             if self.price not in self.signs:
-                by_driver = (scores @ (drivers / tastes[:, self.price, None]).transpose(0, 2, 1)).sum(axis=0)
-                by_driver = by_driver[:, rows.tolist()]
-            cross = by_driver * xp.asarray((weights[:, None] != self.price) & (weights == self.price))
-            curvature += cross + cross.T
+                products = with_each(drawn.drivers / drawn.tastes[:, self.price, None])
+            with_price = products * xp.asarray((weight_of[:, None] != self.price) & (weight_of == self.price))
+            curvature += with_price + with_price.T
         return curvature

@@ -6,7 +6,7 @@ except by `dense`: constants, chooser and per-alternative variables stay in thei
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.design.block import Block
 from choicekit.kernels.products import inner
 
@@ -37,7 +37,7 @@ class Utility:
 
     def values(self, weights: Array, block: Block, offset: bool = True) -> Array:
         """Utilities, as (slot, case)."""
-        grid = block.rows.shape
+        grid = block.shape
         generic = np.dot(weights[self.generic], _flat(block.generic)) if len(block.generic) else np.zeros(grid)
         utility = generic.reshape(grid)
         padded = np.append(weights[: self.size], 0)
@@ -99,7 +99,7 @@ class Utility:
 
     def dense(self, block: Block) -> Array:
         """The variables x themselves, as (weight, slot, case)."""
-        (slots, cases), dense = block.rows.shape, np.zeros((self.size + 1, *block.rows.shape))
+        (slots, cases), dense = block.shape, np.zeros((self.size + 1, *block.shape))
         dense[self.generic] = block.generic
         for indexes, variables in ((self._chooser_index, block.chooser), (self._specific_index, block.specific)):
             for index, variable in zip(indexes, variables, strict=True):

@@ -1,20 +1,20 @@
 """The difference between two markets."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.names import find_each, matches, positions, text
-from choicekit.design.slopes import linear_weight
-from choicekit.display.document import Heading, Section, Table, Text
 from choicekit.display.estimate import Estimate
-from choicekit.errors import ChoiceKitError, listing
-from choicekit.market.shares import of_category
-from choicekit.market.state import State
+from choicekit.display.numbers import Format
+from choicekit.display.sections import Heading, Section, Table, Text
+from choicekit.errors import ChoiceKitError, NotProvided, listing
+from choicekit.market.demand import Demand
+from choicekit.market.shares import CATEGORY_TITLE, of_category
+from choicekit.market.surplus import surplus_change
 
 MOST_CELLS = 2e8
 """Cases times alternatives, beyond which the source of volume is refused."""
@@ -35,41 +35,42 @@ class Change(Estimate):
     before: pd.Series
     after: pd.Series
     category: Estimate | None
-    _states: tuple[State, State]
+    _old: Demand
+    _new: Demand
     _price: str | None
-    _own: list[Any] = field(default_factory=list)
+    _own: list[Label]
 
     @cached_property
     def _flows(self) -> Array:
         """(point, loser, gainer). In each case, the gainers share each loss in proportion to their gains."""
-        labels, data = list(self.estimate.index), self._states[0].data
-        if data.nobs * len(labels) > MOST_CELLS or len(labels) > 1000:
+        labels, cases = list(self.estimate.index), self._old.cases
+        if cases.nobs * len(labels) > MOST_CELLS or len(labels) > 1000:
             raise ChoiceKitError(
                 f"The source of volume is limited to 1,000 alternatives and {MOST_CELLS:,.0f} cells; this needs "
-                f"{data.nobs * len(labels):,}."
+                f"{cases.nobs * len(labels):,}."
             )
-        mass, flows = data.case_mass() / self._states[0].mass, []
-        places = [np.array(positions(state.data.alternatives, labels)) for state in self._states]
-        for point in range(len(self._states[0].points)):
-            before, after = (
-                state.probabilities(point, at, len(labels)) for state, at in zip(self._states, places, strict=True)
-            )
-            gains, losses = np.maximum(after - before, 0), np.maximum(before - after, 0)
-            flows.append((losses * (mass / np.maximum(gains.sum(axis=1), 1e-300))[:, None]).T @ gains)
-        return np.array(flows)
+        mass = cases.case_mass() / cases.case_mass().sum()
+
+        def probabilities(demand: Demand, point: int) -> Array:
+            return demand.probabilities(point, np.array(positions(demand.cases.alternatives, labels)), len(labels))
+
+        def flows(point: int) -> Array:
+            change = probabilities(self._new, point) - probabilities(self._old, point)  # (case, alternative)
+            gains, losses = np.maximum(change, 0), np.maximum(-change, 0)
+            return (losses * (mass / np.maximum(gains.sum(axis=1), 1e-300))[:, None]).T @ gains
+
+        return np.array([flows(point) for point in range(len(self._old.points))])
 
     @property
     def source_of_volume(self) -> Estimate:
         """Who gains from whom: the share that moves from each loser (row) to each gainer (column)."""
         flows, labels = self._flows, self.estimate.index
-        losers, gainers = (flows[0].sum(axis=axis) > 1e-9 for axis in (1, 0))
-        index, columns = labels[losers].rename("from"), labels[gainers].rename("to")
-        title = "Source of volume, in share points"
+        is_loser, is_gainer = flows[0].sum(axis=1) > 1e-9, flows[0].sum(axis=0) > 1e-9
         return Estimate.shaped(
-            self._states[0].uncertainty.interval(flows[:, losers][:, :, gainers]),
-            index,
-            columns,
-            title,
+            self._old.uncertainty.interval(flows[:, is_loser][:, :, is_gainer]),
+            labels[is_loser].rename("from"),
+            labels[is_gainer].rename("to"),
+            "Source of volume, in share points",
             kind="points",
             chart="heat",
             alerts=self.alerts,
@@ -78,137 +79,100 @@ class Change(Estimate):
     @property
     def cannibalisation(self) -> Estimate | None:
         """For each launched product, the part of its share that comes from the owner's other products."""
-        labels, existing = self.estimate.index, self._states[0].data.alternatives
-        owned = {
-            label: self._own or matches(like, existing)
-            for label, like in self._states[1].launches.items()
-            if label in labels[len(existing) :]
+        labels, existing = self.estimate.index, self._old.cases.alternatives
+        siblings = {
+            label: own
+            for label, like in self._new.offers.launches.items()
+            if label in labels[len(existing) :] and (own := self._own or matches(like, existing))
         }
-        launched = [label for label, own in owned.items() if own]
-        if not launched:
+        if not siblings:
             return None
-        gains = [self._flows[:, :, labels.get_loc(label)] for label in launched]
-        parts = [
-            each[:, labels.isin(owned[label])].sum(axis=1) / each.sum(axis=1)
-            for label, each in zip(launched, gains, strict=True)
-        ]
-        sources = listing(dict.fromkeys(each for label in launched for each in owned[label]), quote=False)
-        note = f"The part of the launch that is taken from {sources}." + " Name the owner's products with own=." * (
-            not self._own
-        )
+        parts = []
+        for label, own in siblings.items():
+            gains = self._flows[:, :, labels.get_loc(label)]  # (point, loser)
+            parts.append(gains[:, labels.isin(own)].sum(axis=1) / gains.sum(axis=1))
+        sources = listing(dict.fromkeys(each for own in siblings.values() for each in own), quote=False)
+        note = f"The part of the launch that is taken from {sources}."
+        if not self._own:
+            note += " Name the owner's products with own=."
+        interval = self._old.uncertainty.interval(np.transpose(parts))
         return Estimate.shaped(
-            self._states[0].uncertainty.interval(np.transpose(parts)),
-            launched,
-            None,
-            "Cannibalisation",
-            notes=(note,),
-            kind="percent",
-            alerts=self.alerts,
+            interval, list(siblings), None, "Cannibalisation", notes=(note,), kind="percent", alerts=self.alerts
         )
 
     @cached_property
-    def _surplus(self) -> Estimate | str:
-        before, after = self._states
-        model = before.model
-        if self._price is None:
-            return "name the price column with price="
-        linear = linear_weight(model.design, self._price)
-        if linear is None:
-            return f"'{self._price}' does not have one linear weight, so money has no constant value"
-        place, slope = linear
-        if reason := model.without_surplus(place):
-            return reason
-        if reason := _incomparable(before, after):
-            return reason
-        if (model.weights().function(before.uncertainty.estimate)[place] * slope >= 0).any():
-            return f"utility does not fall with '{self._price}' for everyone"
-        change = (after.surplus(place) - before.surplus(place))[:, None] / slope
-        return Estimate.shaped(
-            self._states[0].uncertainty.interval(change),
-            ["per choice"],
-            None,
-            f"Change in consumer surplus, in units of {self._price}",
-        )
+    def _surplus(self) -> Estimate:
+        interval = self._old.uncertainty.interval(surplus_change(self._old, self._new, self._price)[:, None])
+        return Estimate.shaped(interval, ["per choice"], None, f"Change in consumer surplus, in units of {self._price}")
 
     @property
     def surplus(self) -> Estimate | None:
         """The change in consumer surplus for each choice, in money; None where the model defines none."""
-        return None if isinstance(self._surplus, str) else replace(self._surplus, alerts=self.alerts)
-
-    def _category_table(self, change: Estimate) -> Table:
-        before, after = (shares[change.estimate.index] for shares in (self.before, self.after))
-        return _table(before / before.sum(), after / after.sum(), change)
+        try:
+            return replace(self._surplus, alerts=self.alerts)
+        except NotProvided:
+            return None
 
     def sections(self) -> list[Section]:
-        table = _table(self.before, self.after, self)
-        sections: list[Section] = [Heading(self.title), table, *self.alert_sections()]
+        sections: list[Section] = [Heading(self.title), _table(self.before, self.after, self), *self.alert_sections()]
         sections += map(Text, self.notes)
         if self.category is not None:
-            sections += [Heading(self.category.title), self._category_table(self.category)]
-        if (
-            len(self.before) <= 60
-            and self._states[0].data.nobs * len(self.before) * len(self._states[0].points) <= MOST_CELLS
-        ):
-            flows = replace(self.source_of_volume, alerts=())
-            sections += flows.sections() if flows.estimate.size and min(flows.estimate.shape) > 1 else []
-            sections += replace(launch, alerts=()).sections() if (launch := self.cannibalisation) else []
-        if isinstance(self._surplus, str):
-            return (
-                [*sections, Text(f"No consumer surplus is given: {self._surplus}.")]
-                if self._states[0].data.alt
-                else sections
-            )
-        return sections + self._surplus.sections()
+            before, after = (shares[self.category.estimate.index] for shares in (self.before, self.after))
+            sections += [
+                Heading(self.category.title),
+                _table(before / before.sum(), after / after.sum(), self.category),
+            ]
+        return sections + self._flow_sections() + self._surplus_sections()
+
+    def _flow_sections(self) -> list[Section]:
+        size = len(self.before)
+        if size > 60 or self._old.cases.nobs * size * len(self._old.points) > MOST_CELLS:
+            return []
+        flows, launch = self.source_of_volume, self.cannibalisation
+        tables = [flows] if min(flows.estimate.shape) > 1 else []
+        if launch is not None:
+            tables.append(launch)
+        return [section for table in tables for section in replace(table, alerts=()).sections()]
+
+    def _surplus_sections(self) -> list[Section]:
+        try:
+            return self._surplus.sections()
+        except NotProvided as reason:
+            return [] if self._old.cases.shelf is None else [Text(f"No consumer surplus is given: {reason}.")]
 
 
 def _table(before: pd.Series, after: pd.Series, change: Estimate) -> Table:
     changes = change.to_frame().rename(columns={"estimate": "change"}).dropna(axis=1, how="all")
-    frame = pd.concat([before.rename("before"), after.rename("after"), changes], axis=1)
-    return Table(frame, dict.fromkeys(changes, "points") | {"before": "percent", "after": "percent"})
+    formats: dict[str, Format] = {"before": "percent", "after": "percent", **dict.fromkeys(changes, "points")}
+    return Table(pd.concat([before.rename("before"), after.rename("after"), changes], axis=1), formats)
 
 
-def _incomparable(before: State, after: State) -> str | None:
-    """Constants and chooser weights are measured from an arbitrary base, so changes in them have no level."""
-    design, places = before.model.design, positions(after.data.alternatives, before.data.alternatives)
-    old, new = (
-        np.zeros(len(state.data.alternatives)) if state.offsets is None else state.offsets[0]
-        for state in (before, after)
-    )
-    if any(at >= 0 and value != old[at] for at, value in zip(places, new, strict=True)):
-        return "the two markets are calibrated differently"
-    for name in design.variables.columns():
-        if design.reading(name, design.chooser + design.personal):
-            old, new = (
-                state.data.column(name).groupby(state.data.case_of_row).first().to_numpy() for state in (before, after)
-            )
-            if (old != new).any():
-                return f"'{name}' describes the chooser, and differs between the two markets"
-    return None
-
-
-def change_between(
-    before: State, after: State, title: str, price: str | None, own: Any, alerts: tuple[str, ...]
-) -> Change:
-    if not np.array_equal(before.population.points, after.population.points) or before.model.names != after.model.names:
+def _check_alike(before: Demand, after: Demand) -> None:
+    old_names, new_names = (demand.offers.specification.parameters.names for demand in (before, after))
+    if old_names != new_names or not np.array_equal(before.population.points, after.population.points):
         raise ChoiceKitError("versus compares two scenarios of one fit, and these markets come from different fits.")
-    old, new = before.data, after.data
+    old, new = before.cases, after.cases
     if not (old.case_labels.equals(new.case_labels) and np.allclose(old.case_mass(), new.case_mass())):
         raise ChoiceKitError("versus compares two scenarios on the same cases, and these markets have different cases.")
     if not np.array_equal(before.person >= 0, after.person >= 0):
         raise ChoiceKitError("versus compares two scenarios for the same people, and these markets differ in history=.")
-    labels = list({text(label): label for label in [*old.alternatives, *new.alternatives]}.values())
-    shares = np.zeros((2, len(before.points), len(labels)))
-    for side, state in enumerate((before, after)):
-        shares[side][:, positions(state.data.alternatives, labels)] = state.shares()
-    estimate, lower, upper = (
-        pd.Series(values, labels) for values in before.uncertainty.interval(shares[1] - shares[0])
-    )
+
+
+def change_between(
+    before: Demand, after: Demand, title: str, price: str | None, own: Label, alerts: tuple[str, ...]
+) -> Change:
+    _check_alike(before, after)
+    labels = list({text(label): label for label in [*before.cases.alternatives, *after.cases.alternatives]}.values())
+    old, new = shares = np.zeros((2, len(before.points), len(labels)))
+    old[:, positions(before.cases.alternatives, labels)] = before.shares()
+    new[:, positions(after.cases.alternatives, labels)] = after.shares()
+    estimate, lower, upper = (pd.Series(values, labels) for values in before.uncertainty.interval(new - old))
+    outside = before.offers.outside if after.offers.outside is None else after.offers.outside
     category = None
-    if (outside := before.outside if after.outside is None else after.outside) is not None:
-        products, (old_shares, new_shares) = of_category(labels, outside, shares)
-        interval = before.uncertainty.interval(new_shares - old_shares)
-        words = "Shares of the category: of what is bought"
-        category = Estimate.shaped(interval, products, None, words, kind="points", chart="bars", alerts=alerts)
+    if outside is not None:
+        products, bought = of_category(labels, outside, shares)
+        interval = before.uncertainty.interval(bought[1] - bought[0])
+        category = Estimate.shaped(interval, products, None, CATEGORY_TITLE, kind="points", chart="bars", alerts=alerts)
     return Change(
         estimate,
         lower,
@@ -217,11 +181,12 @@ def change_between(
         notes=("The change is in share points.",),
         kind="points",
         chart="bars",
-        before=pd.Series(shares[0, 0], labels),
-        after=pd.Series(shares[1, 0], labels),
-        category=category,
         alerts=alerts,
-        _states=(before, after),
+        before=pd.Series(old[0], labels),
+        after=pd.Series(new[0], labels),
+        category=category,
+        _old=before,
+        _new=after,
         _price=price,
-        _own=[] if own is None else find_each(own, old.alternatives, "alternative"),
+        _own=[] if own is None else find_each(own, before.cases.alternatives, "alternative"),
     )

@@ -1,65 +1,77 @@
 """Settings that no market can have, and those that the data do not speak for."""
 
-from typing import Any
-
 import numpy as np
 
+from choicekit.aliases import Label
 from choicekit.data import history
+from choicekit.data.labels import used_only
 from choicekit.data.names import matches, text
+from choicekit.design.missing import Completeness
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, listing, unknown
-from choicekit.market.state import State
+from choicekit.market.offers import Offers
 
 _NOTICEABLE = 0.05
 """The share of a product's cases that must be beyond the observed range before a table says so."""
 
 
-def refuse_impossible(state: State, column: Any) -> None:
-    """After a scenario has changed a column: no negative price, and no level that the data never had."""
-    variables, data = state.model.design.variables, state.data
-    name, mask = variables.name_of(column), data.product_rows()
-    rows = slice(None) if mask is None else mask
-    if variables.is_numeric(name):
-        values = data.numbers(name)[rows]
-        if name in state.model.design.attributes and state.support[name].low >= 0 and (values < 0).any():
+def refuse_impossible(offers: Offers, column: Label) -> None:
+    """After a scenario has changed a column: no gap, no negative price, and no level that the data never had."""
+    design, cases = offers.specification.design, offers.cases
+    Completeness(design.variables, "raise").incomplete_cases(cases)
+    name = design.variables.name_of(column)
+    if design.variables.is_numeric(name):
+        values = cases.of_products(cases.numbers(name))
+        if name in design.attributes and offers.support[name].low >= 0 and (values < 0).any():
             raise ChoiceKitError(
                 f"This would make {name} negative ({cell(values.min())}), which it never is in the data. To cut it "
                 "by 5%, scale it by 0.95."
             )
-    elif variables.is_compared(name):
-        known = [*variables.compared_levels.get(name, []), *state.origin.coded(name).labels.tolist()]
-        used = data.column(name)[rows].unique().tolist()
-        for label, place in zip(used, data.match_labels(used, known), strict=True):
+    elif name in dict(design.variables.comparisons):
+        known = [*design.variables.compared_levels.get(name, []), *offers.origin.coded(name).labels.tolist()]
+        used = used_only(cases.coded(name), cases.product_rows).labels.tolist()
+        for label, place in zip(used, cases.match_labels(used, known), strict=True):
             if place < 0:
                 raise unknown(f"level of '{name}' called", label, map(text, known))
 
 
-def beyond_range(state: State) -> tuple[str, ...]:
+def refuse_percentages(offers: Offers, column: Label, purpose: str) -> None:
+    """Refuse a column in which a percentage change means nothing."""
+    support = offers.support_of(column)
+    if support.changes_sign:
+        raise ChoiceKitError(
+            f"'{column}' runs from {cell(support.low)} to {cell(support.high)}, so a percentage change in it means "
+            f"nothing, and {purpose} needs one. If it is logged or centred, fit the raw column, with log() or "
+            "center() in the formula; or use marginal_effects."
+        )
+
+
+def beyond_range(offers: Offers) -> tuple[str, ...]:
     """An alert for each column whose values leave those that the model was fitted on."""
-    data, alerts = state.data, []
-    if state.model.has_data and data is state.model.estimation_data("Market"):
-        return ()
-    for name, support in state.support.items():
-        if matches(name, [*history.COLUMNS, data.alt]):
-            continue
-        values, mask = data.numbers(name), data.product_rows()
-        rows = slice(None) if mask is None else mask
-        if state.model.design.describes_chooser(name):
-            labels, codes = [None], np.zeros(len(values), int)[rows]
-        else:
-            labels, codes = data.coded(data.alt).labels.tolist(), data.coded(data.alt).codes[rows]
-        low, high = np.array([support.span_of(label) for label in labels]).T
-        slack = 1e-9 * (support.high - support.low)
-        is_beyond = (values[rows] < (low - slack)[codes]) | (values[rows] > (high + slack)[codes])
-        shares = np.bincount(codes, is_beyond, len(labels)) / np.maximum(np.bincount(codes, minlength=len(labels)), 1)
-        where = [
-            f"{shares[at]:.0%} of the cases{'' if labels[at] is None else f' of {labels[at]}'} "
-            f"(observed: {cell(low[at])} to {cell(high[at])})"
-            for at in np.flatnonzero(shares > _NOTICEABLE)
-        ]
-        if where:
-            alerts.append(
-                f"{name} is beyond the observed range in {listing(where, 4, quote=False)}. There the answer rests on "
-                "the formula's shape, and not on data."
-            )
-    return tuple(alerts)
+    ignored = [*history.COLUMNS, offers.cases.roles.alt]
+    places = {name: _where_beyond(offers, name) for name in offers.support if not matches(name, ignored)}
+    return tuple(
+        f"{name} is beyond the observed range in {listing(where, 4, quote=False)}. There the answer rests on the "
+        "formula's shape, and not on data."
+        for name, where in places.items()
+        if where
+    )
+
+
+def _where_beyond(offers: Offers, name: str) -> list[str]:
+    cases, support = offers.cases, offers.support[name]
+    values = cases.of_products(cases.numbers(name))
+    if offers.specification.design.describes_chooser(name):
+        codes, labels = np.zeros(len(values), int), [None]
+    else:
+        alts = cases.coded(cases.roles.alt)
+        codes, labels = cases.of_products(alts.codes), alts.labels.tolist()
+    low, high = np.array([support.span_of(label) for label in labels]).T
+    slack = 1e-9 * (support.high - support.low)
+    is_beyond = (values < (low - slack)[codes]) | (values > (high + slack)[codes])
+    shares = np.bincount(codes, is_beyond, len(labels)) / np.maximum(np.bincount(codes, minlength=len(labels)), 1)
+    whose = ["the cases" if label is None else f"the cases of {label}" for label in labels]
+    return [
+        f"{shares[at]:.0%} of {whose[at]} (observed: {cell(low[at])} to {cell(high[at])})"
+        for at in np.flatnonzero(shares > _NOTICEABLE)
+    ]

@@ -3,30 +3,30 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
-from choicekit.data.choice_data import ChoiceData
-from choicekit.data.history import COLUMNS as HISTORY_COLUMNS
-from choicekit.data.names import check_name, find, find_each, matches, positions, text
-from choicekit.data.outside import append_alternative
-from choicekit.design.support import undeclared_outside
-from choicekit.design.variables import complete_cases
-from choicekit.display.document import Displayable, Section
+from choicekit.aliases import Frame, Label
+from choicekit.design.support import observe, undeclared_outside
+from choicekit.display.document import Displayable
 from choicekit.display.estimate import Estimate
-from choicekit.errors import ChoiceKitError, brief, listing
-from choicekit.market import limits, pricing, responses
+from choicekit.display.sections import Section
+from choicekit.errors import ChoiceKitError
+from choicekit.market import pricing, responses, scenarios
 from choicekit.market.calibration import calibrated
 from choicekit.market.change import Change, change_between
+from choicekit.market.demand import Demand
+from choicekit.market.limits import beyond_range
+from choicekit.market.offers import Offers
 from choicekit.market.population import population_of
 from choicekit.market.shares import Shares, shares_table
-from choicekit.market.state import State
-from choicekit.results.alerts import price_column, refuse_undeclared_outside
+from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.fit import Fit, checked
+from choicekit.results.new_data import offering_outside
 
+MOST_SHARES = 200_000
 Result = TypeVar("Result", bound=Estimate)
 
 
@@ -50,45 +50,54 @@ class Market(Displayable):
         estimation data, or for a loaded model the choices in `data`. False treats everyone as a stranger.
     """
 
-    def __init__(self, fit: Fit, data: Any = None, price: str | None = None, *, history: Any = None) -> None:
-        model = checked(fit, "Market").model
+    def __init__(self, fit: Fit, data: Frame = None, price: str | None = None, *, history: Frame = None) -> None:
+        specification = checked(fit, "Market").specification
+        design = specification.design
         given = (
-            model.estimation_data("Market without data") if data is None else model.accept(data, ["weight", "count"])
+            fit.require_training("Market without data").cases if data is None else fit.accept(data, ["weight", "count"])
         )
-        given = model.with_outside_option(given.local("Market"))  # Otherwise everyone would have to buy.
-        cases = model.complete(given)[0]
-        model.design.codes(cases, model.prediction_layout.named)
-        refuse_undeclared_outside(model.undeclared_outside, "Market answers")
-        if model.support is None:  # A format 1 file did not record whether its data had such rows.
-            refuse_undeclared_outside(undeclared_outside(cases, model.design), "Market answers")
-        uncertainty = fit.uncertainty.one_sided()
-        population = population_of(fit, uncertainty.points, cases, data, history)
-        self._state = State(model, cases, cases, uncertainty, population, np.arange(len(population.points)))
-        if not self._state.mass > 0:
+        offered = offering_outside(given.local("Market"), specification.sample, design)
+        cases = specification.completeness().complete_cases(offered)
+        design.codes(cases, specification.layout.named)
+        refuse_undeclared_outside(fit.observed.undeclared_outside, "Market answers")
+        support = fit.observed.support
+        if support is None:  # A format 1 file recorded neither, so the market's own cases stand in.
+            refuse_undeclared_outside(undeclared_outside(cases, design), "Market answers")
+            support = observe(design, cases)
+        if not cases.case_mass().sum() > 0:
             raise ChoiceKitError("Every case in this market has a weight of zero. Check the weights or counts.")
-        self._fit, self._price = fit, model.price if price is None else model.design.variables.name_of(price)
+        offers = Offers(specification, support, origin=cases, cases=cases)
+        self._fit, self._demand = fit, Demand.of(population_of(fit, cases, data, history), offers)
+        self._price = specification.price if price is None else design.variables.name_of(price)
         self._steps: tuple[str, ...] = ()
-        dropped = given.nobs - cases.nobs
-        self._notes = (f"Cases dropped for missing values: {dropped:,}.",) * bool(dropped) + self._whose_tastes()
+        self._notes = self._whose_tastes()
+        if cases.nobs < offered.nobs:
+            self._notes.insert(0, f"Cases dropped for missing values: {offered.nobs - cases.nobs:,}.")
 
-    def _whose_tastes(self) -> tuple[str, ...]:
-        state = self._state
-        if not state.model.layout.by_person:
-            return ()
-        known = len(np.unique(state.person[state.person >= 0]))
-        if not known or state.data.members is None:
-            return ("Everyone has the population's tastes, since nobody's own choices are known.",)
-        return (f"{known:,} of {len(state.data.members.labels):,} people have their own tastes, from their choices.",)
+    def _whose_tastes(self) -> list[str]:
+        if self._fit.specification.mixture is None:
+            return []
+        person, members = self._demand.person, self._demand.cases.members
+        known = len(np.unique(person[person >= 0]))
+        if not known or members is None:
+            return ["Everyone has the population's tastes, since nobody's own choices are known."]
+        return [f"{known:,} of {len(members.labels):,} people have their own tastes, from their choices."]
 
-    def _then(self, state: State, step: str) -> Self:
+    def _then(self, step: scenarios.Step) -> Self:
         market = copy.copy(self)
-        market._state, market._steps = state, (*self._steps, step)
-        state.blocks  # noqa: B018 - so that a scenario that the model cannot take fails here, not later
+        market._demand, market._steps = step.demand, (*self._steps, step.words)
+        step.demand.offers.blocks  # noqa: B018 - so that a scenario that the model cannot take fails here, not later
         return market
+
+    def _price_named(self, price: str | None) -> str | None:
+        return self._price if price is None else self._fit.specification.design.variables.name_of(price)
 
     def _alerts(self, price: str | None = None) -> tuple[str, ...]:
         """The fit's own, and what this market asks of it beyond its data."""
-        return (*self._fit.alerts_with(price or self._price), *limits.beyond_range(self._state))
+        training = self._fit.training
+        is_as_fitted = training is not None and self._demand.cases is training.cases
+        beyond = () if is_as_fitted else beyond_range(self._demand.offers)
+        return (*self._fit.alerts_with(price or self._price), *beyond)
 
     def _noted(self, result: Result) -> Result:
         return replace(result, notes=(*result.notes, *self._notes))
@@ -109,19 +118,18 @@ class Market(Displayable):
         Shares
             An `Estimate`. With an outside option, its `category` has the products' shares of what is bought.
         """
-        data, title = self._state.data, "Market shares" + f" after: {'; '.join(self._steps)}" * bool(self._steps)
-        if by is None:
-            values, columns = self._state.shares(), None
-        else:
-            codes, labels = data.groups(by, "segment")
-            if len(labels) * len(data.alternatives) > 200_000:
+        demand, codes, segments = self._demand, None, None
+        if by is not None:
+            codes, labels = demand.cases.groups(by, "segment")
+            if len(labels) * len(demand.cases.alternatives) > MOST_SHARES:
                 raise ChoiceKitError(
-                    f"'{by}' has {len(labels):,} segments, and the limit is 200,000 shares in all. Group them."
+                    f"'{by}' has {len(labels):,} segments, and the limit is {MOST_SHARES:,} shares in all. Group them."
                 )
-            values, columns = self._state.shares(codes), labels.rename(by)
-        return self._noted(shares_table(self._state, values, columns, title, self._alerts()))
+            segments = labels.rename(by)
+        title = f"Market shares after: {'; '.join(self._steps)}" if self._steps else "Market shares"
+        return self._noted(shares_table(demand, demand.shares(codes), segments, title, self._alerts()))
 
-    def elasticities(self, column: str, of: Any = None) -> Estimate:
+    def elasticities(self, column: str, of: Label = None) -> Estimate:
         """Own and cross elasticities of the market shares.
 
         The raw column is changed and goes through the formula, so logs, interactions and context terms respond.
@@ -138,9 +146,9 @@ class Market(Displayable):
             The row is the share that responds and the column is the alternative that changes. A column that
             describes the chooser changes for the whole case, and gives a Series.
         """
-        return self._noted(replace(responses.elasticities(self._state, column, of), alerts=self._alerts()))
+        return self._noted(replace(responses.elasticities(self._demand, column, of), alerts=self._alerts()))
 
-    def marginal_effects(self, column: str, of: Any = None) -> Estimate:
+    def marginal_effects(self, column: str, of: Label = None) -> Estimate:
         """Average marginal effects on the shares; for a 0/1 column such as a display, the lift from 0 to 1.
 
         Parameters
@@ -153,24 +161,9 @@ class Market(Displayable):
         Estimate
             Shaped as for `elasticities`. A category that describes the chooser gets a column for each level.
         """
-        return self._noted(replace(responses.marginal_effects(self._state, column, of), alerts=self._alerts()))
+        return self._noted(replace(responses.marginal_effects(self._demand, column, of), alerts=self._alerts()))
 
-    def _rows(self, name: Any, changes: Any) -> list[tuple[Array, Any, str]]:
-        """For each change, its rows, its value and whom it is for."""
-        data = self._state.data
-        if not isinstance(changes, Mapping | pd.Series):
-            # A wide table's alternatives that had no such column have no such attribute to change.
-            lacking = [label for each in matches(name, data.filled) for label in data.filled[each]]
-            rows = ~data.column(data.alt).isin(lacking).to_numpy() if lacking else np.ones(len(data.table), bool)
-            return [(rows, changes, "")]
-        if not isinstance(data, ChoiceData) or responses.describes_chooser(self._state, name):
-            raise ChoiceKitError(
-                f"'{name}' describes the chooser, so it takes one value for everyone, not one by alternative."
-            )
-        values = {find(label, self._state.products, "product"): value for label, value in changes.items()}
-        return [(data.rows_of(label), value, f" of {label}") for label, value in values.items()]
-
-    def scale(self, column: str, factors: float | Mapping[Any, float]) -> Self:
+    def scale(self, column: str, factors: float | Mapping[Label, float]) -> Self:
         """Multiply a column.
 
         Parameters
@@ -183,18 +176,9 @@ class Market(Displayable):
         -------
         Market
         """
-        name = responses.model_column(self._state, column)
-        if not self._state.model.design.variables.is_numeric(name):
-            raise ChoiceKitError(f"'{name}' is a category in this model, so it cannot be scaled. Use set.")
-        values, steps = self._state.data.numbers(name).astype(float), []
-        for rows, factor, whose in self._rows(name, factors):
-            values[rows] *= _number(factor, name)
-            steps.append(f"{name}{whose} × {factor:g}")
-        state = self._state.with_column(name, values)
-        limits.refuse_impossible(state, name)
-        return self._then(state, ", ".join(steps))
+        return self._then(scenarios.scale(self._demand, column, factors))
 
-    def set(self, column: str, values: Any) -> Self:
+    def set(self, column: str, values: Label) -> Self:
         """Give a column one value in every case.
 
         Parameters
@@ -207,38 +191,9 @@ class Market(Displayable):
         -------
         Market
         """
-        name = responses.model_column(self._state, column)
-        changes = self._rows(name, values)
-        step = ", ".join(f"{name}{whose} = {value}" for _, value, whose in changes)
-        return self._then(self._with_values(self._state, name, [change[:2] for change in changes]), step)
+        return self._then(scenarios.set_values(self._demand, column, values))
 
-    @staticmethod
-    def _with_values(state: State, name: Any, changes: list[tuple[Array, Any]]) -> State:
-        numeric = state.model.design.variables.is_numeric(name)
-        values = (
-            state.data.numbers(name).astype(float) if numeric else state.data.column(name).to_numpy(object, copy=True)
-        )
-        for rows, value in changes:
-            check_name(value, f"A level of '{name}' is given by its name")
-            values[rows] = _number(value, name) if numeric else value
-        state = state.with_column(name, values)
-        complete_cases(state.model.design.variables, state.data, "raise")
-        limits.refuse_impossible(state, name)
-        return state
-
-    def _long(self, purpose: str) -> ChoiceData:
-        if not isinstance(self._state.data, ChoiceData):
-            raise ChoiceKitError(f"{purpose} needs a model of long choice data; a regression's outcomes are fixed.")
-        return self._state.data
-
-    def _regrouped(self, state: State, sources: Mapping[str, Any]) -> State:
-        """Carry calibrated constants over to a changed list of alternatives."""
-        if state.offsets is None:
-            return state
-        labels = [sources.get(text(label), label) for label in state.data.alternatives]
-        return replace(state, offsets=state.offsets[:, positions(labels, self._state.data.alternatives)])
-
-    def remove(self, *alternatives: Any) -> Self:
+    def remove(self, *alternatives: Label) -> Self:
         """Take alternatives off the market.
 
         Parameters
@@ -249,19 +204,9 @@ class Market(Displayable):
         -------
         Market
         """
-        data = self._long("remove")
-        named = [label for each in alternatives for label in (each if isinstance(each, list | tuple | set) else [each])]
-        labels = find_each(named, data.alternatives, "alternative")
-        gone = np.isin(data.sets.alts.codes, positions(labels, data.alternatives))
-        if (empty := data.sets.case_sums(~gone) == 0).any():
-            raise ChoiceKitError(
-                f"Without {listing(labels)}, case {data.case_labels[int(empty.argmax())]} has nothing to choose. "
-                "Give the data an outside option, or leave such cases out of the market."
-            )
-        state = replace(self._state, data=self._state.with_rows(lambda table: table[~gone]))
-        return self._then(self._regrouped(state, {}), f"remove {listing(labels, quote=False)}")
+        return self._then(scenarios.remove(self._demand, alternatives))
 
-    def add(self, name: Any, /, like: Any, nest: str | None = None, **values: Any) -> Self:
+    def add(self, name: Label, /, like: Label, nest: str | None = None, **values: Label) -> Self:
         """Launch a product that is like an existing one.
 
         It is on offer wherever that one is, shares its constant and other parameters, and has its attributes
@@ -280,30 +225,9 @@ class Market(Displayable):
         -------
         Market
         """
-        data, model = self._long("add"), self._state.model
-        check_name(name, "A new product is given by its name")
-        if name is None:
-            raise ChoiceKitError("A new product needs a name.")
-        like = find(like, self._state.products, "product")
-        if matches(name, [*data.alternatives, *model.design.labels]):
-            raise ChoiceKitError(f"The model already has an alternative '{name}'. Give the new one another name.")
-        rows = data.rows_of(like)
-        cases = self._state.with_rows(lambda table: append_alternative(table, table[rows].copy(), data.alt, name))
-        state = replace(
-            self._state,
-            model=model.with_copy(name, like, nest),
-            data=cases,
-            launches={**self._state.launches, name: like},
-        )
-        state, new = self._regrouped(state, {text(name): like}), np.arange(len(cases.table)) >= len(data.table)
-        used = [column for column in model.design.attributes if matches(column, HISTORY_COLUMNS)]
-        values = {column: 0 for column in used if not matches(column, values)} | values
-        for column, value in values.items():
-            state = self._with_values(state, responses.model_column(state, column), [(new, value)])
-        described = "".join(f", {column} = {value}" for column, value in values.items())
-        return self._then(state, f"add {name}, like {like}{described}")
+        return self._then(scenarios.launch(self._demand, name, like, nest, values))
 
-    def calibrate(self, shares: Mapping[Any, float]) -> Self:
+    def calibrate(self, shares: Mapping[Label, float]) -> Self:
         """Move the constants so that the market has known shares.
 
         Parameters
@@ -317,11 +241,10 @@ class Market(Displayable):
         """
         if not isinstance(shares, Mapping | pd.Series):
             raise ChoiceKitError("calibrate takes shares by alternative, such as {'a': 0.4, 'b': 0.6}.")
-        return self._then(
-            calibrated(self._state, {label: _number(share, "shares") for label, share in shares.items()}), "calibrate"
-        )
+        targets = {label: scenarios.number(share, "shares") for label, share in shares.items()}
+        return self._then(scenarios.Step(calibrated(self._demand, targets), "calibrate"))
 
-    def versus(self, before: "Market", price: str | None = None, own: Any = None) -> Change:
+    def versus(self, before: "Market", price: str | None = None, own: Label = None) -> Change:
         """Compare this scenario with another on the same cases.
 
         Parameters
@@ -341,13 +264,14 @@ class Market(Displayable):
             raise ChoiceKitError(f"versus takes the market to compare with, not {type(before).__name__}.")
         shared = len(before._steps) if self._steps[: len(before._steps)] == before._steps else 0
         title = f"Scenario: {'; '.join(self._steps[shared:]) or 'the market as it is'}"
-        title += f", against: {'; '.join(before._steps)}" * (len(before._steps) > shared)
-        price = price_column(self._state.model.design, self._price if price is None else price)
-        alerts = tuple(dict.fromkeys([*self._alerts(price), *limits.beyond_range(before._state)]))
-        return self._noted(change_between(before._state, self._state, title, price, own, alerts))
+        if len(before._steps) > shared:
+            title += f", against: {'; '.join(before._steps)}"
+        price = self._price_named(price)
+        alerts = tuple(dict.fromkeys([*self._alerts(price), *before._alerts(price)]))
+        return self._noted(change_between(before._demand, self._demand, title, price, own, alerts))
 
     def best_price(
-        self, alternatives: Any, cost: Any = 0.0, price: str | None = None, bounds: Any = None
+        self, alternatives: Label, cost: pricing.Cost = 0.0, price: str | None = None, bounds: pricing.Bounds = None
     ) -> pricing.Pricing:
         """The most profitable price for a brand, or for several brands with one owner.
 
@@ -370,13 +294,6 @@ class Market(Displayable):
         Pricing
             An `Estimate` of the best prices, with `demand`, `revenue` and `profit` curves.
         """
-        price = self._state.model.design.variables.name_of((self._price or "price") if price is None else price)
-        return self._noted(
-            pricing.best_price(self._state, alternatives, cost, price, bounds, self._fit.alerts_with(price))
-        )
-
-
-def _number(value: Any, name: Any) -> float:
-    if not isinstance(value, int | float | np.number | np.bool_) or not np.isfinite(value):
-        raise ChoiceKitError(f"{name} takes a finite number here, not {brief(value)}.")
-    return float(value)
+        price = self._price_named(price) or self._fit.specification.design.variables.name_of("price")
+        alerts = self._fit.alerts_with(price)
+        return self._noted(pricing.best_price(self._demand, alternatives, cost, price, bounds, alerts))

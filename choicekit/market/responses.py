@@ -1,198 +1,157 @@
 """Elasticities and marginal effects, by changing a raw column and running it through the formula."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
-from choicekit.data.choice_data import ChoiceData
-from choicekit.data.names import find_each, matches
+from choicekit.aliases import Array, Label
+from choicekit.data.names import find_each
 from choicekit.display.estimate import Estimate
-from choicekit.display.numbers import cell
+from choicekit.display.numbers import Format
 from choicekit.errors import ChoiceKitError, listing
-from choicekit.market.state import State
+from choicekit.estimation.uncertainty import Interval
+from choicekit.market.demand import ESTIMATE, Demand
+from choicekit.market.limits import refuse_percentages
 
-_NUDGE = 1e-5
 _WORK_FOR_INTERVALS = 4e8
 """Cells evaluated for a table's intervals, beyond which the intervals come from a sample of the cases."""
 _FEWEST_CASES = 1000
 MOST_WORK = 5e10
 
-Response = Callable[[State, Any], Callable[[Array], Array]]
-"""For a market and a column, a function from the rows that change to the shares' response at each point."""
+Response = Callable[[Array], Array]
+"""From a mask of the rows that change, the shares' response as (point, alternative)."""
 
 
-def model_column(state: State, column: str) -> Any:
-    """The data's name for a column that the model reads. Changing any other would silently do nothing."""
-    name = state.data.column_name(state.model.design.variables.name_of(column))
-    if name == state.data.alt:
-        raise ChoiceKitError(f"'{name}' names the alternatives. To change those, use add or remove.")
-    return name
+@dataclass(frozen=True)
+class _Measure:
+    respond: Callable[[Demand, Label, bool], Response]
+    """For a demand and a column. The flag asks for the exact figure; a quicker one does for its interval."""
+    title: str
+    note: str
+    kind: Format
 
 
-def describes_chooser(state: State, name: Any) -> bool:
-    """Whether a column belongs to whole cases, so that it cannot change for one alternative alone."""
-    design, data = state.model.design, state.origin
-    if not isinstance(data, ChoiceData) or design.reading(name, design.chooser + design.personal):
-        return True
-    if design.variables.name_of(name) in design.set_columns or design.main_effects(
-        name, design.generic + design.specific
-    ):
-        return False
-    return len(data.coded(name).labels) > 1 and not data.varies_within_cases(name)
+def _elasticity(demand: Demand, column: Label, is_exact: bool) -> Response:
+    values, shares = demand.cases.numbers(column), demand.shares()
+
+    def respond(rows: Array) -> Array:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return demand.share_slopes(column, values * rows, None if is_exact else shares) / shares
+
+    return respond
 
 
-def _table(
-    state: State, name: Any, of: Any, exact: Response, quick: Response, title: str, note: str, kind: str
-) -> Estimate:
-    """One column of responses for each alternative whose value changes, or one in all for a chooser variable.
+def _slope(demand: Demand, column: Label, is_exact: bool) -> Response:
+    support, shares = demand.offers.support_of(column), None if is_exact else demand.shares()
+    unit = (support.high - support.low) / 4 or 1  # So that the nudge suits the column's own scale.
+    return lambda rows: demand.share_slopes(column, unit * rows, shares) / unit
 
-    `exact` gives the estimate, and `quick` its change from point to point.
-    """
-    data, notes, whole_case = state.data, [note], describes_chooser(state, name)
-    changed = [None] if whole_case else state.products if of is None else find_each(of, state.products, "alternative")
 
-    if not changed:
-        raise ChoiceKitError("of= names no alternative. Leave it out to change each in turn.")
+def _lift(demand: Demand, column: Label, is_exact: bool) -> Response:
+    values = demand.cases.numbers(column)
 
-    def columns(state: State, response: Response) -> Array:
-        respond, cases = response(state, name), state.data
-        if whole_case or not isinstance(cases, ChoiceData):
-            return respond(np.ones(len(cases.table), bool))
-        return np.stack([respond(cases.rows_of(label)) for label in changed], axis=-1)
+    def respond(rows: Array) -> Array:
+        off, on = (demand.with_column(column, np.where(rows, value, values)).shares() for value in (0, 1))
+        return on - off
 
-    per_case = len(data.table) / data.nobs * state.model.kernel.prediction_cost * (len(changed) + 1)
-    cases = max(int(_WORK_FOR_INTERVALS / (per_case * len(state.points))), _FEWEST_CASES)
-    work = per_case * (2 * data.nobs + min(cases, data.nobs) * len(state.points))
-    if work > MOST_WORK or len(changed) * len(data.alternatives) > 1e7:
+    return respond
+
+
+def _cases_for_intervals(demand: Demand, columns: int) -> int:
+    """It refuses a table that would take too long even so."""
+    cases, points = demand.cases, len(demand.points)
+    per_case = len(cases.table) / cases.nobs * demand.offers.specification.kernel.prediction_cost * (columns + 1)
+    wanted = max(int(_WORK_FOR_INTERVALS / (per_case * points)), _FEWEST_CASES)
+    work = per_case * (2 * cases.nobs + min(wanted, cases.nobs) * points)
+    if work > MOST_WORK or columns * len(cases.alternatives) > 1e7:
         raise ChoiceKitError(
-            f"A table of {len(data.alternatives):,} by {len(changed):,} alternatives with intervals needs {work:.0e} "
+            f"A table of {len(cases.alternatives):,} by {columns:,} alternatives with intervals needs {work:.0e} "
             f"evaluations in this model; the limit is {MOST_WORK:.0e}. Name the alternatives whose value changes "
             "with of=[...], or use fewer cases: Market(fit, data)."
         )
-    values, margin = columns(state.at(slice(1)), exact)[0], np.full(1, np.nan)
-    if len(state.points) > 1:
-        if cases < data.nobs / 2:
-            state = state.sampled(cases)
-            notes.append(f"The intervals' widths come from a sample of {state.data.nobs:,} cases.")
-        margin = state.uncertainty.margin(columns(state, quick))
-    if not whole_case:
-        notes.insert(0, f"The row is the share that responds, and the column is the alternative whose {name} changes.")
+    return wanted
+
+
+def _table(demand: Demand, column: Label, of: Label, measure: _Measure) -> Estimate:
+    """One column of responses for each alternative whose value changes, or one in all for a chooser variable."""
+    offers, notes, changed = demand.offers, [measure.note], None
+    if not offers.describes_chooser(column):
+        changed = offers.products if of is None else find_each(of, offers.products, "alternative")
+        if not changed:
+            raise ChoiceKitError("of= names no alternative. Leave it out to change each in turn.")
+        notes.insert(
+            0, f"The row is the share that responds, and the column is the alternative whose {column} changes."
+        )
+
+    def responses(demand: Demand, is_exact: bool) -> Array:
+        respond = measure.respond(demand, column, is_exact)
+        if changed is None:
+            return respond(np.ones(len(demand.cases.table), bool))
+        return np.stack([respond(demand.offers.rows_of(label)) for label in changed], axis=-1)
+
+    sample_size = _cases_for_intervals(demand, 1 if changed is None else len(changed))
+    exact = responses(demand.at(ESTIMATE), is_exact=True)
+    at_points = exact
+    if len(demand.points) > 1:
+        if sample_size < demand.cases.nobs / 2:
+            demand = demand.facing(offers.sampled(sample_size))
+            notes.append(f"The intervals' widths come from a sample of {demand.cases.nobs:,} cases.")
+        at_points = responses(demand, is_exact=False)
+    interval: Interval = demand.uncertainty.interval(at_points).around(exact[0])
     return Estimate.shaped(
-        (values, values - margin, values + margin),
-        pd.Index(data.alternatives, name="share of"),
-        None if whole_case else pd.Index(changed, name=f"{name} of"),
-        title,
+        interval,
+        pd.Index(offers.cases.alternatives, name="share of"),
+        None if changed is None else pd.Index(changed, name=f"{column} of"),
+        measure.title,
         notes=tuple(notes),
-        kind=kind,
-        chart="bars" if whole_case else "heat",
+        kind=measure.kind,
+        chart="bars" if changed is None else "heat",
     )
 
 
-def _width(state: State, name: Any) -> float:
-    support = state.support[state.model.design.variables.name_of(name)]
-    return (support.high - support.low) / 4 or 1
-
-
-def _slope(relative: bool, central: bool) -> Response:
-    """Differences of shares. The estimate takes central ones; forward ones, at half the cost, do for its interval."""
-
-    def prepare(state: State, name: Any) -> Callable[[Array], Array]:
-        values, before = state.data.numbers(name).astype(float), state.shares()
-        step = _NUDGE * (values if relative else _width(state, name))
-
-        def respond(rows: Array) -> Array:
-            up = state.nudged(name, values + step * rows).shares()
-            change = (up - state.nudged(name, values - step * rows).shares()) / 2 if central else up - before
-            with np.errstate(invalid="ignore", divide="ignore"):
-                return change / (_NUDGE * before if relative else step)
-
-        return respond
-
-    return prepare
-
-
-def _lift(state: State, name: Any) -> Callable[[Array], Array]:
-    values = state.data.numbers(name)
-    return lambda rows: (
-        state.with_column(name, np.where(rows, 1, values)).shares()
-        - state.with_column(name, np.where(rows, 0, values)).shares()
-    )
-
-
-def _levels(state: State, name: Any) -> list[str] | None:
-    variables = state.model.design.variables
-    return next(
-        (levels for code, levels in variables.levels.items() if matches(name, variables.expressions[code].columns)),
-        None,
-    )
-
-
-def _slope_note(state: State, name: Any) -> str:
+def _thresholds_note(demand: Demand, column: Label) -> str:
     """Refuse a column that utility has no slope in, and say what becomes of its thresholds."""
-    design = state.model.design
-    column = design.variables.name_of(name)
-    expressions = {code: each for code, each in design.variables.expressions.items() if column in each.columns}
-    if not any(each.has_slope(column) and code not in design.variables.levels for code, each in expressions.items()):
+    variables = demand.offers.specification.design.variables
+    name = variables.name_of(column)
+    expressions = {code: variables.expressions[code] for code in variables.reading(name)}
+    if not any(each.has_slope(name) and code not in variables.levels for code, each in expressions.items()):
         raise ChoiceKitError(
-            f"'{name}' is a category or a threshold in this model, so shares have no slope in it. Compare two of its "
-            f"values with market.set('{name}', ...) and versus."
+            f"'{column}' is a category or a threshold in this model, so shares have no slope in it. Compare two of its "
+            f"values with market.set('{column}', ...) and versus."
         )
     steps = [each.label for each in expressions.values() if each.has_steps]
     return f" It leaves out the jump at {listing(steps, quote=False)}, which a scenario includes." if steps else ""
 
 
-def elasticities(state: State, column: str, of: Any) -> Estimate:
-    name = model_column(state, column)
-    note = f"The percentage change in a market share for a 1% rise in {name} in every case.{_slope_note(state, name)}"
-    refuse_changing_sign(state, name, "an elasticity")
-    return _table(
-        state, name, of, _slope(True, True), _slope(True, False), f"Elasticities to {name}", note, "thousandths"
-    )
+def elasticities(demand: Demand, name: str, of: Label) -> Estimate:
+    column = demand.offers.column(name)
+    note = f"The percentage change in a market share for a 1% rise in {column} in every case."
+    note += _thresholds_note(demand, column)
+    refuse_percentages(demand.offers, column, "an elasticity")
+    return _table(demand, column, of, _Measure(_elasticity, f"Elasticities to {column}", note, "thousandths"))
 
 
-def refuse_changing_sign(state: State, name: Any, purpose: str) -> None:
-    support = state.support[state.model.design.variables.name_of(name)]
-    if support.changes_sign:
+def marginal_effects(demand: Demand, name: str, of: Label) -> Estimate:
+    column, variables = demand.offers.column(name), demand.offers.specification.design.variables
+    is_numeric, levels = variables.is_numeric(column), variables.levels_of(column)
+    if not is_numeric and levels != ["0", "1"]:
+        return _level_effects(demand, column, levels)
+    if not is_numeric or demand.offers.support_of(column).is_binary:
+        note = f"The market share with {column} at 1 in every case, less that with it at 0."
+        return _table(demand, column, of, _Measure(_lift, f"Share lift of {column}, in points", note, "points"))
+    note = f"The change in a market share, as a fraction, for one more unit of {column} in every case."
+    note += _thresholds_note(demand, column)
+    return _table(demand, column, of, _Measure(_slope, f"Average marginal effects of {column}", note, "number"))
+
+
+def _level_effects(demand: Demand, column: Label, levels: list[str] | None) -> Estimate:
+    if levels is None or not demand.offers.describes_chooser(column):
         raise ChoiceKitError(
-            f"'{name}' runs from {cell(support.low)} to {cell(support.high)}, so a percentage change in it means "
-            f"nothing, and {purpose} needs one. If it is logged or centred, fit the raw column, with log() or "
-            "center() in the formula; or use marginal_effects."
+            f"'{column}' is a category. Compare two of its levels with market.set('{column}', ...) and versus."
         )
-
-
-def marginal_effects(state: State, column: str, of: Any) -> Estimate:
-    name, variables = model_column(state, column), state.model.design.variables
-    support, levels = state.support.get(variables.name_of(name)), _levels(state, name)
-    if support is None and levels != ["0", "1"]:
-        levels = levels or variables.compared_levels.get(variables.name_of(name))
-        if levels is None or not describes_chooser(state, name):
-            raise ChoiceKitError(
-                f"'{name}' is a category. Compare two of its levels with market.set('{name}', ...) and versus."
-            )
-        shares = np.stack([state.with_column(name, level).shares() for level in levels], axis=-1)
-        title = f"Change in share against {name} = {levels[0]}, in points"
-        return Estimate.shaped(
-            state.uncertainty.interval(shares[..., 1:] - shares[..., :1]),
-            state.data.alternatives,
-            levels[1:],
-            title,
-            kind="points",
-        )
-    if support is None or support.is_binary:
-        note = f"The market share with {name} at 1 in every case, less that with it at 0."
-        return _table(state, name, of, _lift, _lift, f"Share lift of {name}, in points", note, "points")
-    note = f"The change in a market share, as a fraction, for one more unit of {name} in every case."
-    note += _slope_note(state, name)
-    return _table(
-        state,
-        name,
-        of,
-        _slope(False, True),
-        _slope(False, False),
-        f"Average marginal effects of {name}",
-        note,
-        "number",
-    )
+    shares = np.stack([demand.with_column(column, level).shares() for level in levels], axis=-1)
+    interval = demand.uncertainty.interval(shares[..., 1:] - shares[..., :1])
+    title = f"Change in share against {column} = {levels[0]}, in points"
+    return Estimate.shaped(interval, demand.cases.alternatives, levels[1:], title, kind="points")

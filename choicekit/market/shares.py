@@ -1,16 +1,17 @@
 """Shares of the market and, where people may buy nothing, of the category."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Label
 from choicekit.data.names import positions
-from choicekit.display.document import Section
 from choicekit.display.estimate import Estimate
-from choicekit.market.state import State
+from choicekit.display.sections import Section
+from choicekit.market.demand import Demand
+
+CATEGORY_TITLE = "Shares of the category: of what is bought"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -32,7 +33,7 @@ class Shares(Estimate):
         return sections + replace(self.category, alerts=()).sections()
 
 
-def of_category(labels: list[Any], outside: Any, shares: Array) -> tuple[list[Any], Array]:
+def of_category(labels: list[Label], outside: Label, shares: Array) -> tuple[list[Label], Array]:
     """The products, and their shares of what is bought, from shares with the alternatives on the last axis."""
     place = positions([outside], labels, loose=True)[0]
     bought = np.delete(shares, place, axis=-1)
@@ -40,14 +41,16 @@ def of_category(labels: list[Any], outside: Any, shares: Array) -> tuple[list[An
         return labels[:place] + labels[place + 1 :], bought / bought.sum(axis=-1, keepdims=True)
 
 
-def shares_table(state: State, shares: Array, segments: pd.Index | None, title: str, alerts: tuple[str, ...]) -> Shares:
+def shares_table(
+    demand: Demand, shares: Array, segments: pd.Index | None, title: str, alerts: tuple[str, ...]
+) -> Shares:
     """From shares (point, alternative), or (point, segment, alternative)."""
 
-    def table(labels: list[Any], values: Array, title: str) -> Estimate:
-        interval = state.uncertainty.share_interval(values if segments is None else values.mT)
+    def table(labels: list[Label], values: Array, title: str) -> Estimate:
+        interval = demand.uncertainty.share_interval(values if segments is None else values.mT)
         return Estimate.shaped(interval, labels, segments, title, kind="percent", chart="bars", alerts=alerts)
 
-    labels, category = state.data.alternatives, None
-    if state.outside is not None:
-        category = table(*of_category(labels, state.outside, shares), "Shares of the category: of what is bought")
+    labels, category = demand.cases.alternatives, None
+    if demand.offers.outside is not None:
+        category = table(*of_category(labels, demand.offers.outside, shares), CATEGORY_TITLE)
     return Shares(**vars(table(labels, shares, title)), category=category)

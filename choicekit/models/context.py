@@ -1,17 +1,53 @@
 """A logit with context effects."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal, get_args
 
+from choicekit.aliases import Label
 from choicekit.data.choice_data import ChoiceData
 from choicekit.design.formula import single_expression
-from choicekit.design.set_terms import ContextTerms, SetTerms
-from choicekit.display.document import Section, Text
-from choicekit.errors import ChoiceKitError, check_option, listing
-from choicekit.models.base import Model
-from choicekit.models.logit import MultinomialLogit
+from choicekit.design.missing import Missing
+from choicekit.design.set_terms import ContextTerms
+from choicekit.display.sections import Section, Text
+from choicekit.errors import ChoiceKitError, NotProvided, check_option, listing
+from choicekit.models.logit import LogitSpecification, MultinomialLogit
+from choicekit.results.claims import View
 from choicekit.results.fit import Fit
-from choicekit.results.records import View
+from choicekit.results.options import Options
+
+Better = Literal["lower", "higher"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextOptions(Options):
+    attributes: dict[str, Better]
+
+    def set_terms(self, alternatives: int) -> ContextTerms:
+        signs = {"higher": 1.0, "lower": -1.0}
+        return ContextTerms({single_expression(name): signs[better] for name, better in self.attributes.items()})
+
+
+@dataclass(frozen=True)
+class ContextSpecification(LogitSpecification):
+    options: ContextOptions
+    title = "Context logit"
+
+    def log_odds(self) -> View:
+        note = "exp(β): the factor by which one more unit multiplies the odds, with the context terms held as they are."
+        return self.weights()._replace(note=note)
+
+    def check_surplus(self, price: int) -> None:
+        raise NotProvided("utility that depends on the choice set is no measure of welfare")
+
+
+class ContextFit(Fit):
+    specification: ContextSpecification
+
+    def comments(self) -> list[Section]:
+        attributes = self.specification.options.attributes
+        compared = listing((f"{name} ({better} is better)" for name, better in attributes.items()), quote=False)
+        return [Text(f"The context terms compare {compared}, each in its standard deviations.")]
 
 
 class ContextLogit(MultinomialLogit):
@@ -30,33 +66,20 @@ class ContextLogit(MultinomialLogit):
         ``{"price": "lower", "quality": "higher"}``.
     """
 
-    title = "Context logit"
-    assumes_iia = False
+    specification_class = ContextSpecification
+    fit_class = ContextFit
 
     def __init__(
-        self, formula: str, data: ChoiceData, missing: str = "raise", *, attributes: Mapping[str, str], base: Any = None
+        self,
+        formula: str,
+        data: ChoiceData,
+        missing: Missing = "raise",
+        *,
+        attributes: Mapping[str, Better],
+        base: Label = None,
     ) -> None:
         if not isinstance(attributes, Mapping) or not attributes:
             raise ChoiceKitError("attributes says what is better, such as {'price': 'lower', 'quality': 'higher'}.")
         for name, better in attributes.items():
-            check_option(f"attributes['{name}']", better, ["lower", "higher"])
-        Model.__init__(self, formula, data, missing, attributes=dict(attributes), base=base)
-
-    def _set_terms(self, alternatives: int) -> SetTerms:
-        attributes = self.options["attributes"].items()
-        return ContextTerms(
-            {single_expression(name): 1.0 if better == "higher" else -1.0 for name, better in attributes}
-        )
-
-    def log_odds(self) -> View:
-        note = "exp(β): the factor by which one more unit multiplies the odds, with the context terms held as they are."
-        return self.weights()._replace(note=note)
-
-    def without_surplus(self, price: int) -> str:
-        return "utility that depends on the choice set is no measure of welfare"
-
-    def comments(self, fit: Fit) -> list[Section]:
-        compared = listing(
-            (f"{name} ({better} is better)" for name, better in self.options["attributes"].items()), quote=False
-        )
-        return [Text(f"The context terms compare {compared}, each in its standard deviations.")]
+            check_option(f"attributes['{name}']", better, get_args(Better))
+        self.build(formula, data, missing, ContextOptions(attributes=dict(attributes), base=base))

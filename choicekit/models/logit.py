@@ -1,16 +1,42 @@
 """The multinomial logit."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar, get_args
 
-from choicekit.arrays import Array
-from choicekit.data.choice_data import ChoiceData
 from choicekit.errors import check_option
+from choicekit.estimation.covariance import Groups, Kind
+from choicekit.estimation.parameters import NamedValues
 from choicekit.kernels.logit import Logit
 from choicekit.models.base import Model
-from choicekit.models.problem import Problem
+from choicekit.models.problem import Problem, Solution
+from choicekit.results.claims import INDEPENDENT_GUMBEL, ErrorStructure, View
+from choicekit.results.estimation import Penalty
 from choicekit.results.fit import Fit
-from choicekit.results.records import Estimation
+from choicekit.results.specification import LinearUtility, Specification
+
+
+class LogitSpecification(LinearUtility):
+    title = "Multinomial logit"
+    odds_note = "exp(β): the factor by which one more unit multiplies the odds of an alternative against any other."
+
+    def make_kernel(self) -> Logit:
+        return Logit(self.utility)
+
+    def log_odds(self) -> View:
+        return self.weights()._replace(note=self.odds_note)
+
+    def logit_values(self, held: Mapping[str, float]) -> dict[str, float]:
+        return dict(held)
+
+    @property
+    def errors(self) -> ErrorStructure:
+        return INDEPENDENT_GUMBEL
+
+    @property
+    def assumes_iia(self) -> bool:
+        return self.design.set_terms is None
 
 
 class MultinomialLogit(Model):
@@ -27,23 +53,16 @@ class MultinomialLogit(Model):
         The alternative whose constant and chooser weights are 0. By default, the first.
     """
 
-    title = "Multinomial logit"
-    assumes_iia = True
-
-    def __init__(self, formula: str, data: ChoiceData, missing: str = "raise", *, base: Any = None) -> None:
-        super().__init__(formula, data, missing, base=base)
-
-    def _configure(self) -> None:
-        self.names, self.kernel = self.weight_names, Logit(self._utility())
+    specification_class: ClassVar[type[Specification]] = LogitSpecification
 
     def fit(
         self,
-        cov: str | None = None,
-        start: Mapping[str, float] | None = None,
-        fixed: Mapping[str, float] | None = None,
+        cov: Kind | None = None,
+        start: NamedValues | None = None,
+        fixed: NamedValues | None = None,
         maxiter: int = 200,
-        groups: str | Sequence[str] | None = None,
-        penalty: str | None = None,
+        groups: Groups = None,
+        penalty: Penalty | None = None,
     ) -> Fit:
         """Check that the estimates exist, and find them by maximum likelihood.
 
@@ -58,19 +77,9 @@ class MultinomialLogit(Model):
         -------
         Fit
         """
-        check_option("penalty", penalty, [None, "firth"])
-        return self._fit(cov, start, fixed, maxiter, groups, penalty=penalty)
+        check_option("penalty", penalty, [None, *get_args(Penalty)])
+        return self.fit_by(partial(self.estimate, penalty=penalty), cov, start, fixed, maxiter, groups)
 
-    def _estimate(self, problem: Problem, **how: Any) -> tuple[Array, Estimation]:
-        optimum, search = problem.logit(problem.fixed, final=True, firth=how.get("penalty") == "firth")
-        return problem.conclude(optimum, search, self.kernel, **how)
-
-
-def plain_logit(fit: Fit) -> Fit:
-    """The fit itself if it is a plain logit's, and otherwise a plain logit with the same formula and data."""
-    model = fit.model
-    if type(model.kernel) is Logit and model.design.set_terms is None:
-        return fit
-    data = model.estimation_data("The plain logit")
-    assert isinstance(data, ChoiceData)
-    return fit.refit(MultinomialLogit(model.formula, data, base=model.design.alternatives[0]))
+    def estimate(self, problem: Problem, penalty: Penalty | None = None) -> Solution:
+        theta, estimation = problem.conclude(*problem.logit(problem.fixed, is_final=True, penalty=penalty))
+        return Solution(theta, replace(estimation, penalty=penalty))

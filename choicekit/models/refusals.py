@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from choicekit.arrays import Array
-from choicekit.data.cases import Cases
+from choicekit.aliases import Array
+from choicekit.data.source import Source
 from choicekit.design.block import Block
 from choicekit.design.design import Design
 from choicekit.errors import ChoiceKitError, listing
@@ -19,7 +19,7 @@ def unidentified(design: Design, names: list[str], involved: Array, blocks: Bloc
     if code is not None and design.shape[1] + design.shape[2] > 1:
         size = len(design.alternatives)
         cases = blocks.sum(
-            lambda block: np.bincount(np.broadcast_to(block.alts, block.rows.shape)[block.rows >= 0], minlength=size)
+            lambda block: np.bincount(np.broadcast_to(block.alts, block.shape)[block.cells >= 0], minlength=size)
         )
         if cases.min() < design.shape[1] + design.shape[2] <= cases.max():
             return ChoiceKitError(
@@ -52,7 +52,7 @@ def unidentified(design: Design, names: list[str], involved: Array, blocks: Bloc
 
 def separated(design: Design, names: list[str], involved: Array, blocks: Blocks[Block]) -> ChoiceKitError:
     constants = design.constant_positions
-    variables = [names[each] for each in involved if not constants.start <= each < constants.stop]
+    variables = [names[each] for each in involved if each not in constants]
     if design.constants:
         chosen, offered = chosen_totals(blocks, len(design.alternatives))
         labels = np.array(design.alternatives, object)
@@ -74,8 +74,8 @@ def separated(design: Design, names: list[str], involved: Array, blocks: Blocks[
     )
 
 
-def without_counts(data: Cases, model: str) -> Cases:
-    if data.count is not None:
+def without_counts(data: Source, model: str) -> Source:
+    if data.roles.count is not None:
         raise ChoiceKitError(
             f"{model} needs each person's own choices, not counts. With count=, use MultinomialLogit or NestedLogit."
         )

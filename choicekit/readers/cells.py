@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from choicekit.aliases import Label
 from choicekit.data.dates import DAY_AND_MONTH, to_dates
 from choicekit.data.labels import is_text
 from choicekit.data.names import as_list, check_name, fold, text
@@ -33,7 +34,7 @@ class Reading(NamedTuple):
     """Whether 000012 stays as it is in columns that are not wanted, as when they are only to be written out again."""
 
     @classmethod
-    def for_roles(cls, case: Any, roles: Mapping[str, Any], **options: Any) -> Self:
+    def for_roles(cls, case: Label, roles: Mapping[str, Label], **options: Label) -> Self:
         """For a file whose columns have these roles."""
         for role, name in [*(("case", name) for name in as_list(case)), *roles.items()]:
             check_name(name, f"{role}= takes the name of a column")
@@ -43,10 +44,10 @@ class Reading(NamedTuple):
             [*as_list(case), *named.values()], labels, alt=named.get("alt"), choice=named.get("choice"), **options
         )
 
-    def is_label(self, header: Any) -> bool:
+    def is_label(self, header: Label) -> bool:
         return fold(header) in map(fold, self.labels)
 
-    def names_alternatives(self, header: Any) -> bool:
+    def names_alternatives(self, header: Label) -> bool:
         return any(name is not None and fold(name) == fold(header) for name in (self.alt, self.choice))
 
 
@@ -56,7 +57,7 @@ class Header(NamedTuple):
     row: int
 
 
-def find_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> Header:
+def find_header(rows: Sequence[Sequence[Label]], wanted: Sequence[str]) -> Header:
     """The first row with the most wanted names and, among those, the most cells filled."""
     names = set(map(fold, wanted))
     filled = [[fold(cell) for cell in row if text(cell).strip()] for row in rows]
@@ -104,7 +105,7 @@ def _labels(column: pd.Series) -> pd.Series:
 
 
 def tidy(
-    table: pd.DataFrame, headers: Sequence[Any], reading: Reading, usual_mark: str | None = None, seen_marks: str = ""
+    table: pd.DataFrame, headers: Sequence[Label], reading: Reading, usual_mark: str | None = None, seen_marks: str = ""
 ) -> pd.DataFrame:
     """Name and type the columns, and leave out rows and unnamed columns that are wholly empty.
 

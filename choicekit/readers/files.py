@@ -3,13 +3,15 @@
 import codecs
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import pandas as pd
 
+from choicekit.aliases import Label
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.frames import to_pandas
 from choicekit.data.names import as_list, find
+from choicekit.data.roles import LabelCase
 from choicekit.errors import ChoiceKitError, brief, check_option, listing
 from choicekit.paths import FileName, to_path
 from choicekit.readers import cells, labelled, workbooks
@@ -28,10 +30,10 @@ def read(
     available: str | None = None,
     count: str | None = None,
     *,
-    outside: Any = None,
-    alternatives: Sequence[Any] | Mapping[Any, Any] | None = None,
-    label_case: str = "raise",
-    decimal: str | None = None,
+    outside: Label = None,
+    alternatives: Sequence[Label] | Mapping[Label, Label] | None = None,
+    label_case: LabelCase = "raise",
+    decimal: Literal[".", ","] | None = None,
     dayfirst: bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -73,7 +75,7 @@ def read(
 
 
 def to_choice_data(
-    table: pd.DataFrame, case: Any = None, alternatives: Any = None, alt: Any = None, **roles: Any
+    table: pd.DataFrame, case: Label = None, alternatives: Label = None, alt: Label = None, **roles: Label
 ) -> ChoiceData:
     """A file's table as choice data, in the layout that the named columns show."""
     ids = [find(name, list(table.columns)) for name in as_list(case)]

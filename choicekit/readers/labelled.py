@@ -2,12 +2,12 @@
 
 import codecs
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from choicekit.aliases import Label
+from choicekit.data.headers import names_in_headers
 from choicekit.data.names import matches
-from choicekit.data.wide import names_in_headers
 from choicekit.readers import cells
 
 SUFFIXES = (".dta", ".sav", ".zsav")
@@ -22,7 +22,7 @@ def read_labelled(file: Path, reading: cells.Reading, encoding: str | None) -> p
     table, facts = read(str(file), encoding=encoding and codecs.lookup(encoding).name.replace("_", "-"))
     # An integer column with a gap arrives as Python objects.
     table = table.infer_objects()
-    labels: dict[Any, dict[Any, str]] = dict(facts.variable_value_labels)
+    labels: dict[Label, dict[Label, str]] = dict(facts.variable_value_labels)
     alt, choice = (next(iter(matches(name, table.columns)), None) for name in (reading.alt, reading.choice))
     if alt in labels and choice is not None and choice not in labels and not table[choice].isin([0, 1]).all():
         labels[choice] = labels[alt]

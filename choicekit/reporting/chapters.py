@@ -1,11 +1,11 @@
 """What a report says, whatever it is written as."""
 
 import platform
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,23 @@ from choicekit import __version__
 from choicekit.design.slopes import linear_weight
 from choicekit.diagnostics.comparison import compare
 from choicekit.diagnostics.ratios import odds_ratios, wtp
-from choicekit.diagnostics.validation import validate
-from choicekit.display.document import Section, Table, Text
+from choicekit.diagnostics.validation.validate import validate
 from choicekit.display.estimate import Estimate
 from choicekit.display.numbers import cell
+from choicekit.display.sections import Section, Table, Text
 from choicekit.errors import ChoiceKitError
 from choicekit.market.market import Market
+from choicekit.models.nested.tree import Nests
 from choicekit.reporting import glance
 from choicekit.reporting.preference import Preference
 from choicekit.results import summary
 from choicekit.results.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Figure = Callable[["Axes"], "Axes"]
+"""It draws on the axes that it is given."""
 
 _WIDEST = 5
 """The most columns of elasticities, with their intervals, that fit on a printed page."""
@@ -35,8 +42,7 @@ class Chapter:
     guide: str = ""
     """How to read it, for someone who is not an econometrician."""
     sections: list[Section] = field(default_factory=list)
-    figures: list[Callable[[Any], Any]] = field(default_factory=list)
-    """Each draws on the axes that it is given."""
+    figures: list[Figure] = field(default_factory=list)
     finding: str = ""
     """One sentence for the top of the report."""
     appendix: list[Section] = field(default_factory=list)
@@ -47,38 +53,42 @@ class Chapter:
 class Request:
     fit: Fit
     price: str | None
-    nests: Mapping[str, Any] | None
+    nests: Nests | None
     order: str | None
     seed: int
 
     @cached_property
-    def _preference(self) -> Preference | ChoiceKitError:
+    def _rivalry(self) -> tuple[Preference | None, str]:
+        """The preference, or why no rivals could be fitted."""
         try:
-            return Preference.among_rivals_of(self.fit, self.nests, self.seed)
+            return Preference.among_rivals_of(self.fit, self.nests, self.seed), ""
         except ChoiceKitError as error:
-            return error
+            return None, str(error)
 
     @property
-    def preference(self) -> Preference:
-        if isinstance(self._preference, ChoiceKitError):
-            raise self._preference
-        return self._preference
+    def preference(self) -> Preference | None:
+        return self._rivalry[0]
+
+    def require_preference(self) -> Preference:
+        if self.preference is None:
+            raise ChoiceKitError(self._rivalry[1])
+        return self.preference
 
     @property
     def preferred(self) -> Fit:
         """The fit that the answers come from. Without rivals, as for a loaded model, it is the one that was given."""
-        return self.fit if isinstance(self._preference, ChoiceKitError) else self._preference.fit
+        return self.fit if self.preference is None else self.preference.fit
 
     @property
     def source(self) -> str:
         """That fit, in words."""
-        title = self.preferred.model.title.lower()
+        title = self.preferred.specification.title.lower()
         return f"the {title} in “{'Estimates' if self.preferred is self.fit else 'Who competes with whom'}”"
 
     @property
     def alerts(self) -> list[str]:
-        alerts = list(self.preferred.alerts_with(self.price or self.preferred.model.price))
-        if not isinstance(self._preference, ChoiceKitError) and self._preference.is_rejected:
+        alerts = list(self.preferred.alerts_with(self.price or self.preferred.specification.price))
+        if self.preference is not None and self.preference.is_rejected:
             alerts.append(
                 "These answers assume IIA, which the data reject, and no model that relaxes it was found to fit. "
                 "Who gains from whom is not to be trusted."
@@ -92,13 +102,12 @@ class Request:
 
 
 def _data(chapter: Chapter, request: Request) -> None:
-    model = request.fit.model
-    chapter.sections.append(Text(" ".join(summary.describe_sample(model)), "lead"))
-    data = model.estimation_data("The table of alternatives").local("The table of alternatives")
-    numeric = [name for name, is_number in model.design.variables.columns().items() if is_number]
-    chapter.sections += glance.alternatives(data, numeric) + [
-        Text(credit) for credit in [getattr(data, "credit", None)] if credit
-    ]
+    specification, purpose = request.fit.specification, "The table of alternatives"
+    chapter.sections.append(Text(" ".join(summary.describe_sample(specification)), "lead"))
+    data = request.fit.require_training(purpose).cases.local(purpose)
+    chapter.sections += glance.alternatives(data, specification.design.variables.numeric_columns)
+    if data.origin.credit:
+        chapter.sections.append(Text(data.origin.credit))
 
 
 def _estimates(chapter: Chapter, request: Request) -> None:
@@ -115,11 +124,12 @@ def _odds(chapter: Chapter, request: Request) -> None:
         "An odds ratio of 1.5 means that one more unit raises the odds of being chosen by half; 1 means no effect."
     )
     chapter.sections += ratios.sections()[1:]
-    chapter.figures += [ratios.plot] * (ratios.estimate.size <= 60)
+    if ratios.estimate.size <= 60:
+        chapter.figures.append(ratios.plot)
 
 
 def _substitution(chapter: Chapter, request: Request) -> None:
-    preference = request.preference
+    preference = request.require_preference()
     test = preference.test
     chapter.guide = (
         "A plain logit assumes that an alternative which gains takes from all the others in proportion to their "
@@ -135,8 +145,8 @@ def _substitution(chapter: Chapter, request: Request) -> None:
         chapter.sections.append(Text(f"{chosen} Its column is “{preference.name}”.", "lead"))
     for fit in preference.fits.values():
         if fit is not request.fit:
-            chapter.sections += [*(Text(words, "alert") for words in fit.model.alerts(fit)), *fit.model.comments(fit)]
-            if "nests" in fit.model.options:
+            chapter.sections += [*(Text(words, "alert") for words in fit.model_alerts()), *fit.comments()]
+            if fit.specification.nests is not None:
                 chapter.figures.append(partial(fit.plot, "model"))
 
 
@@ -166,16 +176,15 @@ def _elasticities(chapter: Chapter, request: Request) -> None:
 def _willingness(chapter: Chapter, request: Request) -> None:
     assert request.price is not None
     chapter.guide = f"How much more {request.price} a chooser would accept for one more unit of each attribute."
-    model, at = request.preferred.model, None
-    if linear_weight(model.design, request.price) is None:
-        data = model.estimation_data("A typical price").local("A typical price")
-        rows = data.product_rows()
-        at = float(np.nanmedian(data.numbers(request.price)[slice(None) if rows is None else rows]))
+    at = None
+    if linear_weight(request.preferred.specification.design, request.price) is None:
+        data = request.preferred.require_training("A typical price").cases.local("A typical price")
+        at = float(np.nanmedian(data.of_products(data.numbers(request.price))))
     chapter.sections += request.of_preferred(wtp(request.preferred, request.price, at)).sections()
 
 
 def _held_out(chapter: Chapter, request: Request) -> None:
-    sample = request.fit.model.sample
+    sample = request.fit.specification.sample
     folds = min(5, sample.members or sample.cases)
     result = validate(request.preferred, folds=folds, order=request.order, seed=request.seed)
     chapter.guide = f"Each part of the data was predicted by {request.source}, fitted again without that part."
@@ -183,26 +192,24 @@ def _held_out(chapter: Chapter, request: Request) -> None:
     chapter.figures.append(result.plot)
     hits = result.scores["hit rate"].map(cell, kind="percent")
     rivals = " and ".join(f"{rate} for “{name}”" for name, rate in hits.iloc[1:].items())
-    whose = ", without knowing anyone's own tastes" if request.preferred.model.layout.by_person else ""
+    whose = ", without knowing anyone's own tastes" if request.preferred.specification.mixture else ""
     chapter.finding = f"On held-out data the model picks {hits.iloc[0]} of choices correctly{whose}, against {rivals}."
 
 
 def _method(chapter: Chapter, request: Request) -> None:
-    model = request.fit.model
+    specification = request.fit.specification
+    options = {name: value for name, value in asdict(specification.options).items() if value not in (None, {}, [])}
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
     facts = {
-        "Model": f"{model.title}: {model.formula}",
-        "Options": ", ".join(
-            f"{name}={value!r}" for name, value in model.options.items() if value not in (None, {}, [])
-        )
-        or "none",
+        "Model": f"{specification.title}: {specification.formula}",
+        "Options": ", ".join(f"{name}={value!r}" for name, value in options.items()) or "none",
         "Answers from": request.source,
-        "Standard errors": summary.describe_errors(request.fit.estimated("report")[1]),
+        "Standard errors": summary.describe_errors(request.fit.require_covariance("report")),
         "Intervals": "95%, by the delta method; Fieller's for willingness to pay",
         "Seed": f"{request.seed}, for the IIA bootstrap and the folds",
         "Software": f"choicekit {__version__}, Python {platform.python_version()}, {libraries}",
     }
-    chapter.sections.append(Table(pd.Series(facts, dtype="str").to_frame("value"), header=False))
+    chapter.sections.append(Table(pd.Series(facts).to_frame("value"), header=False))
 
 
 def chapters(request: Request) -> list[Chapter]:
@@ -224,4 +231,4 @@ def chapters(request: Request) -> list[Chapter]:
             written[-1].sections.append(Text(f"Not available. {error}"))
     findings: list[Section] = [Text(chapter.finding, "lead") for chapter in written if chapter.finding]
     findings += [Text(words, "alert") for words in request.alerts]
-    return [Chapter("In brief", sections=findings)] * bool(findings) + written
+    return [Chapter("In brief", sections=findings), *written] if findings else written

@@ -4,16 +4,15 @@ import base64
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import jinja2
 import matplotlib
 from markupsafe import Markup
 
 from choicekit.display import plots, render
-from choicekit.reporting.chapters import Chapter
+from choicekit.reporting.chapters import Chapter, Figure
 
 _drawing = threading.Lock()
 
@@ -21,9 +20,9 @@ _drawing = threading.Lock()
 @contextmanager
 def _svg_with_text() -> Iterator[None]:
     """Matplotlib takes these two only as global settings. `rc_context` would also undo other threads' changes."""
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "choicekit"}
+    settings: dict = {"svg.fonttype": "none", "svg.hashsalt": "choicekit"}
     with _drawing:
-        users: Any = {name: matplotlib.rcParams[name] for name in settings}
+        users: dict = {name: matplotlib.rcParams[name] for name in settings}
         matplotlib.rcParams.update(settings)
         try:
             yield
@@ -31,12 +30,14 @@ def _svg_with_text() -> Iterator[None]:
             matplotlib.rcParams.update(users)
 
 
-def _image(draw: Callable[[Any], Any]) -> dict[str, str]:
+def _image(draw: Figure) -> dict[str, str]:
     """A figure as SVG. Its words stay text, so the reader's browser supplies fonts that this machine may lack."""
     warnings.filterwarnings("ignore", "Glyph .* missing", module=__name__)
     with _svg_with_text():
         ax, file = draw(plots.OFFSCREEN), io.BytesIO()
-        ax.figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        figure = ax.get_figure(root=True)
+        assert figure is not None
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return {"data": base64.b64encode(file.getvalue()).decode(), "title": ax.get_title()}
 
 

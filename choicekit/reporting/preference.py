@@ -1,16 +1,13 @@
 """Which model a report's answers come from."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from choicekit.diagnostics.comparison import why_incomparable
-from choicekit.diagnostics.iia import IIATest, iia_test
+from choicekit.diagnostics.iia.result import IIATest, iia_test
 from choicekit.errors import ChoiceKitError, quietly
-from choicekit.models.logit import plain_logit
-from choicekit.models.mixed import with_random_tastes
-from choicekit.models.nested import with_nests
+from choicekit.models.nested.tree import Nests
+from choicekit.models.rivals import fit_like, plain_logit, with_nests, with_random_tastes
 from choicekit.results.fit import Fit
 
 GIVEN, LOGIT = "this model", "logit"
@@ -26,19 +23,19 @@ class Preference:
     reason: str
 
     @classmethod
-    def among_rivals_of(cls, fit: Fit, nests: Mapping[str, Any] | None, seed: int) -> "Preference":
+    def among_rivals_of(cls, fit: Fit, nests: Nests | None, seed: int) -> "Preference":
         logit = plain_logit(fit)
         test = iia_test(logit, nests=nests, seed=seed)
         fits = {LOGIT: logit} if logit is fit else {LOGIT: logit, GIVEN: fit}
         if nests:
-            fits["nested"] = with_nests(logit, nests)
+            fits["nested"] = fit_like(logit, with_nests(logit, nests))
         if test.suggested_fit is not None and not any(_same_nests(test.suggested_fit, each) for each in fits.values()):
             # The search always uses robust errors, and the report keeps the kind that the user chose.
-            covariance = logit.estimated("report")[1]
+            covariance = logit.require_covariance("report")
             fits["suggested nests"] = test.suggested_fit.with_cov(covariance.kind, covariance.groups)
         if logit is fit and test.suggested_tastes:
             with quietly(), suppress(ChoiceKitError):  # If it cannot be estimated, that only rules it out.
-                fits["suggested tastes"] = with_random_tastes(logit, test.suggested_tastes, seed)
+                fits["suggested tastes"] = fit_like(logit, with_random_tastes(logit, test.suggested_tastes, seed))
         return cls(test, fits, *_preferred(fits, LOGIT if logit is fit else GIVEN, test.rejected))
 
     @property
@@ -48,23 +45,23 @@ class Preference:
     @property
     def is_rejected(self) -> bool:
         """Whether the answers rest on IIA though the test rejects it."""
-        return self.test.rejected and self.fit.model.assumes_iia
+        return self.test.rejected and self.fit.specification.assumes_iia
 
 
 def _same_nests(one: Fit, other: Fit) -> bool:
-    return one.model.options.get("nests") == other.model.options.get("nests")
+    return one.specification.nests == other.specification.nests
 
 
 def _preferred(fits: dict[str, Fit], given: str, is_iia_rejected: bool) -> tuple[str, str]:
     """A fit's name, and why it is preferred."""
     # A model that the report added must have converged, with nothing wrong that the plain logit does not share.
-    sound = {name: fit for name, fit in fits.items() if name == given or (fit.converged and not fit.model.alerts(fit))}
-    relaxed = {name: fit for name, fit in sound.items() if not fit.model.assumes_iia and not fit.model.alerts(fit)}
+    sound = {name: fit for name, fit in fits.items() if name == given or (fit.converged and not fit.model_alerts())}
+    relaxed = {name: fit for name, fit in sound.items() if not fit.specification.assumes_iia and not fit.model_alerts()}
     if len(sound) == 1 or why_incomparable(list(sound.values())):
         return given, "it is the one that was given, and no rival could be shown to be better"
     if is_iia_rejected and relaxed:
         best = min(relaxed, key=lambda name: relaxed[name].bic)
-        return best, "IIA is rejected" + (
-            ", and of the models that relax it this has the lowest BIC" if len(relaxed) > 1 else ""
-        )
+        if len(relaxed) == 1:
+            return best, "IIA is rejected"
+        return best, "IIA is rejected, and of the models that relax it this has the lowest BIC"
     return min(sound, key=lambda name: sound[name].bic), "it has the lowest BIC"

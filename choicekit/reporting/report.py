@@ -1,22 +1,22 @@
 """A fit as something that can be handed over."""
 
 from collections.abc import Mapping
-from os import PathLike
-from typing import Any
 
 from choicekit.data.names import check_name
-from choicekit.display.document import Document, Heading, Section
-from choicekit.errors import ChoiceKitError, brief, check_count
-from choicekit.paths import to_path, write_file
+from choicekit.display.document import Document
+from choicekit.display.sections import Heading, Section
+from choicekit.errors import ChoiceKitError, brief, check_seed
+from choicekit.models.nested.tree import Nests
+from choicekit.paths import FileName, to_path, write_file
 from choicekit.reporting.chapters import Request, chapters
 from choicekit.results.fit import Fit, checked
 
 
 def report(
     fit: Fit,
-    path: str | PathLike[str],
+    path: FileName,
     price: str | None = None,
-    nests: Mapping[str, Any] | None = None,
+    nests: Nests | None = None,
     title: str = "Choice model report",
     order: str | None = None,
     seed: int = 0,
@@ -47,18 +47,18 @@ def report(
     Document
         The same tables and sentences, for a notebook or terminal.
     """
-    checked(fit, "report").estimated("report")
+    checked(fit, "report").require_estimation("report")
     suffix = to_path(path).suffix.lower()
     if suffix not in (".html", ".htm", ".xlsx"):
         raise ChoiceKitError(f"A report's name ends in .html or .xlsx, and '{path}' does not.")
-    check_count("seed", seed, 0, 2**32)
+    check_seed(seed)
     check_name(order, "order= takes the name of a column")
     if not isinstance(title, str):
         raise ChoiceKitError(f"title is text, not {brief(title)}.")
     if nests is not None and not isinstance(nests, Mapping):
         raise ChoiceKitError("nests is a dict from each nest's name to its members.")
     if price is not None:
-        price = fit.model.design.variables.name_of(price)
+        price = fit.specification.design.variables.name_of(price)
     written = chapters(Request(fit, price, nests, order, seed))
     if suffix == ".xlsx":
         from choicekit.reporting.workbook import to_workbook as write

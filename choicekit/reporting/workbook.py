@@ -2,12 +2,13 @@
 
 import io
 import math
-from typing import Any
 
 import xlsxwriter
+from xlsxwriter.format import Format
+from xlsxwriter.worksheet import Worksheet
 
-from choicekit.display.document import Heading, Table, row_label
 from choicekit.display.numbers import cell
+from choicekit.display.sections import Heading, Table, row_label
 from choicekit.reporting.chapters import Chapter
 
 _NUMBER_FORMATS = {
@@ -45,7 +46,7 @@ def to_workbook(title: str, chapters: list[Chapter]) -> bytes:
     return file.getvalue()
 
 
-def _write_table(sheet: Any, row: int, table: Table, styles: dict[str, Any]) -> int:
+def _write_table(sheet: Worksheet, row: int, table: Table, styles: dict[str, Format]) -> int:
     frame, first = table.frame, table.frame.index.nlevels
     if table.header:
         for place, name in enumerate([*frame.index.names, *frame.columns]):

@@ -1,51 +1,23 @@
 """Results of models in which people differ."""
 
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from choicekit.arrays import Array
-from choicekit.data.cases import Cases
-from choicekit.data.names import positions
+from choicekit.aliases import Array, Frame
 from choicekit.design.building import BlockBuilder
 from choicekit.design.layout import Cut
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError
 from choicekit.results.fit import Fit
-from choicekit.results.people import KnownPeople, MixtureModel, people_of, posteriors
+from choicekit.results.people import NEEDS_PANEL, History, find_members
+from choicekit.results.prediction import Predictor
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class MixtureFit(Fit):
     """A fit that can also learn about each person from their choices."""
 
-    model: MixtureModel
-
-    def _history(self, history: Any, purpose: str) -> Cases:
-        if history is None:
-            data = self.model.estimation_data(purpose).local(purpose)
-            data.require_choices()
-            return data
-        data = self.model.accept(history, ["choice"]).local(purpose)
-        if data.count is not None:
-            raise ChoiceKitError(
-                "history= needs each person's single choices, and these data have counts. Give each unit that was "
-                "bought a case of its own, with choice=."
-            )
-        if data.has_cases_without_choice():
-            data = self.model.with_outside_option(data)
-        data = self.model.complete(data, choices=True)[0]
-        data.require_choices()
-        return data
-
-    def known_people(self, points: Array, history: Any = None) -> KnownPeople | None:
-        data = self._history(history, "Each person's own tastes")
-        if data.members is None and history is not None:
-            raise ChoiceKitError("To tell who is who, both the data and the history need panel=.")
-        return None if data.members is None else KnownPeople.learn(self.model, points, data)
-
-    def partworths(self, history: Any = None) -> Estimate:
+    def partworths(self, history: Frame = None) -> Estimate:
         """Each person's weights, given their choices.
 
         Parameters
@@ -60,21 +32,20 @@ class MixtureFit(Fit):
             95% of the posterior. The population's parameters are taken as known.
         """
         self.require_converged("partworths")
-        data, varying = self._history(history, "partworths without history="), self.model.varying
-        people = people_of(data)
-        means, lower, upper = np.empty((3, len(people), len(varying)))
-        for who, posterior in posteriors(self.model, self.theta, data):
-            tastes = self.model.tastes(self.theta, posterior)[:, varying]
+        choices = History.of(self, history, "partworths without history=")
+        varying = choices.mixture.varying
+        means, lower, upper = np.empty((3, len(choices.people), len(varying)))
+        for who, posterior in choices.posteriors(self.theta):
+            tastes = choices.mixture.tastes(self.theta, posterior)[:, varying]
             means[who] = np.einsum("pkr,pr->pk", tastes, posterior.chances)
             lower[who], upper[who] = _quantiles(tastes, posterior.chances, [0.025, 0.975])
         # With classes, nearly all the mass can sit on one value while the mean lies just beside it.
         interval = means, np.minimum(lower, means), np.maximum(upper, means)
-        names = [self.model.design.names[weight] for weight in varying]
-        return Estimate.shaped(
-            interval, people, names, "Part-worths of each person, given their choices", alerts=self.alerts
-        )
+        names = [self.specification.design.names[weight] for weight in varying]
+        title = "Part-worths of each person, given their choices"
+        return Estimate.shaped(interval, choices.people, names, title, alerts=self.alerts)
 
-    def predict(self, data: Any = None, history: Any = None) -> Any:
+    def predict(self, data: Frame = None, history: Frame = None) -> Frame:
         """Choice probabilities, for new people or for known ones.
 
         Parameters
@@ -90,34 +61,31 @@ class MixtureFit(Fit):
         Series
             On the long frame's own index.
         """
-        self._warn_if_unconverged()
-        return self._predict(data, history, as_offered=False)
+        return self.predictor(history).by_row(self._to_predict(data))
 
-    def predict_as_offered(self, data: Any, history: Any = None) -> Any:
-        return self._predict(data, history, as_offered=True)
-
-    def _predict(self, data: Any, history: Any, as_offered: bool) -> Any:
+    def predictor(self, history: Frame = None) -> Predictor:
         if history is None:
-            return self.model.predict(self.theta, data, as_offered=as_offered)
-        earlier, kernel = self._history(history, "predict with history="), self.model.kernel_at(self.theta)
+            return super().predictor()
+        choices = History.of(self, history, "predict with history=")
+        return Predictor(self.specification, self.theta, partial(_personalise, choices, self.theta))
 
-        def personalise(builder: BlockBuilder, shares: Array) -> None:
-            members = builder.data.members
-            if members is None or earlier.members is None:
-                raise ChoiceKitError("To tell who is who, both the data and the history need panel=.")
-            known = np.array(positions(members.labels.tolist(), earlier.members.labels.tolist()))[members.codes]
-            if (known < 0).all():
-                raise ChoiceKitError("No panel member in the data appears in the history. Check that their ids match.")
-            order = np.argsort(known, kind="stable")
-            starts = np.searchsorted(known[order], np.arange(len(earlier.members.labels) + 1))
-            for who, posterior in posteriors(self.model, self.theta, earlier):
-                cases = np.concatenate([order[starts[person] : starts[person + 1]] for person in who])
-                person = np.repeat(np.arange(len(who)), starts[who + 1] - starts[who])
-                if len(cases):
-                    block = builder.build(Cut(cases, None, 1, aligned=False))
-                    shares[block.rows] = kernel.probabilities_given(self.theta, block, posterior, person)
 
-        return self.model.predict(self.theta, data, personalise, as_offered)
+def _personalise(history: History, theta: Array, builder: BlockBuilder, shares: Array) -> None:
+    """Overwrite the probabilities of the people whom the history knows."""
+    if builder.data.members is None or history.cases.members is None:
+        raise ChoiceKitError(NEEDS_PANEL)
+    known = find_members(builder.data, history.people)
+    if (known < 0).all():
+        raise ChoiceKitError("No panel member in the data appears in the history. Check that their ids match.")
+    by_person = np.argsort(known, kind="stable")
+    starts = np.searchsorted(known[by_person], np.arange(len(history.people) + 1))
+    kernel = history.mixture.mixture_kernel(theta)
+    for who, posterior in history.posteriors(theta):
+        cases = np.concatenate([by_person[starts[person] : starts[person + 1]] for person in who])
+        person = np.repeat(np.arange(len(who)), starts[who + 1] - starts[who])
+        if len(cases):
+            block = builder.build(Cut(cases))
+            shares[block.cells] = kernel.probabilities_given(theta, block, posterior, person)
 
 
 def _quantiles(values: Array, chances: Array, levels: list[float]) -> list[Array]:

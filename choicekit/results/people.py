@@ -2,56 +2,86 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array, Frame
 from choicekit.data.cases import Cases
 from choicekit.data.names import positions
 from choicekit.design.block import Block
+from choicekit.errors import ChoiceKitError
 from choicekit.estimation.blocks import Shard, build_shard
-from choicekit.kernels.base import Mixture, Posterior
-from choicekit.results.records import FittedModel
+from choicekit.kernels.base import Posterior
+from choicekit.results.claims import Mixture
+from choicekit.results.fit import Fit
+from choicekit.results.new_data import offering_outside
+from choicekit.results.specification import Specification
 
+NEEDS_PANEL = "To tell who is who, both the data and the history need panel=."
 _BLOCK_NUMBERS = 40_000
 """Blocks are small here, since a posterior has every draw of every person in them."""
 
 
-class MixtureModel(FittedModel, Protocol):
+@dataclass(frozen=True)
+class History:
+    """The choices from which a mixture learns about each person."""
+
+    specification: Specification
+    mixture: Mixture
+    cases: Cases
+
+    @classmethod
+    def of(cls, fit: Fit, choices: Frame, purpose: str) -> Self:
+        """Without `choices`, the estimation data."""
+        specification = fit.specification
+        if specification.mixture is None:
+            raise ChoiceKitError("history= is for models in which people differ, such as MixedLogit.")
+        if choices is None:
+            cases = fit.require_training(purpose).cases.local(purpose)
+        else:
+            cases = _complete(specification, fit.accept(choices, ["choice"]).local(purpose))
+        cases.require_choices()
+        return cls(specification, specification.mixture, cases)
+
     @property
-    def varying(self) -> list[int]:
-        """The weights that differ between people."""
+    def people(self) -> pd.Index:
+        """The panel members, or else the cases."""
+        members = self.cases.members
+        return self.cases.case_labels if members is None else members.labels.rename(self.cases.roles.panel)
 
-    def kernel_at(self, theta: Array, people: int | None = None) -> Mixture:
-        """With a number of `people`, one whose posteriors are small enough to keep for all of them at once."""
+    def blocks(self) -> Shard[Block]:
+        layout = replace(self.specification.layout, numbers=_BLOCK_NUMBERS)
+        return build_shard(self.cases, self.specification.design, layout)
 
-    def tastes(self, theta: Array, posterior: Posterior) -> Array:
-        """(person, weight, possibility), on the scale of the reported parameters."""
-
-    def utility_weights(self, theta: Array, posterior: Posterior) -> Array:
-        """The same as weights of utility, which they are already except in willingness-to-pay space."""
-
-
-def people_of(data: Cases) -> pd.Index:
-    """The panel members, or else the cases."""
-    return data.case_labels if data.members is None else data.members.labels.rename(data.panel)
+    def posteriors(self, theta: Array) -> Iterator[tuple[Array, Posterior]]:
+        """A few people at a time: their positions in `people`, and their posterior."""
+        kernel = self.mixture.mixture_kernel(theta)
+        for block in self.blocks().items:
+            yield _who(block), kernel.posterior(theta, block, kernel.prepare(block))
 
 
-def _blocks(model: MixtureModel, history: Cases) -> Shard[Block]:
-    return build_shard(history, model.design, replace(model.layout, numbers=_BLOCK_NUMBERS))
+def _complete(specification: Specification, cases: Cases) -> Cases:
+    if cases.roles.count is not None:
+        raise ChoiceKitError(
+            "history= needs each person's single choices, and these data have counts. Give each unit that was "
+            "bought a case of its own, with choice=."
+        )
+    if cases.outcome is not None and np.count_nonzero(cases.outcome.first_picks()) < cases.nobs:
+        cases = offering_outside(cases, specification.sample, specification.design)
+    return specification.completeness(with_outcome=True).complete_cases(cases)
 
 
 def _who(block: Block) -> Array:
     return block.units if block.members is None else block.members
 
 
-def posteriors(model: MixtureModel, theta: Array, history: Cases) -> Iterator[tuple[Array, Posterior]]:
-    """A few people at a time: their positions in `people_of`, and their posterior."""
-    kernel = model.kernel_at(theta)
-    for block in _blocks(model, history).items:
-        yield _who(block), kernel.posterior(theta, block, kernel.prepare(block))
+def find_members(data: Cases, people: pd.Index) -> Array:
+    """For each case, the position of its panel member among some people, or -1."""
+    if data.members is None:
+        return np.full(data.nobs, -1)
+    return np.array(positions(data.members.labels.tolist(), people.tolist()))[data.members.codes]
 
 
 @dataclass(frozen=True)
@@ -65,9 +95,11 @@ class KnownPeople:
     """(point, person, possibility): the chances less those at the first point."""
 
     @classmethod
-    def learn(cls, model: MixtureModel, points: Array, history: Cases) -> Self:
-        labels = people_of(history)
-        kernel = model.kernel_at(points[0], people=len(labels))
+    def learn(cls, history: History, points: Array) -> Self:
+        if history.cases.members is None:
+            raise ChoiceKitError(NEEDS_PANEL)
+        labels = history.people
+        kernel = history.mixture.mixture_kernel(points[0], people=len(labels))
 
         def of_block(block: Block) -> tuple[Array, Posterior, Array]:
             prepared = kernel.prepare(block)
@@ -77,15 +109,9 @@ class KnownPeople:
                 changes[point] = kernel.posterior(theta, block, prepared).chances - first.chances
             return _who(block), first, changes
 
-        who, found, changes = zip(*_blocks(model, history).each(of_block), strict=True)
+        who, found, changes = zip(*history.blocks().each(of_block), strict=True)
         return cls(labels[np.concatenate(who)], Posterior.joined(found), np.concatenate(changes, axis=1))
 
-    def at(self, point: int, people: Array | slice = slice(None)) -> Posterior:
+    def at(self, point: int, people: Array) -> Posterior:
         posterior = self.posterior.of(people)
         return posterior._replace(chances=posterior.chances + self.changes[point, people])
-
-    def find(self, data: Cases) -> Array:
-        """For each case, the position of its panel member here, or -1."""
-        if data.members is None:
-            return np.full(data.nobs, -1)
-        return np.array(positions(data.members.labels.tolist(), self.labels.tolist()))[data.members.codes]

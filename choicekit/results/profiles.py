@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicekit.arrays import Array
+from choicekit.aliases import Array
 from choicekit.estimation.covariance import Covariance, square_root
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.logit_fit import firth_objective
 from choicekit.estimation.profile import Profile
-from choicekit.estimation.threads import single_threaded_blas
 from choicekit.estimation.uncertainty import critical_value
-from choicekit.results.records import Estimation, FittedModel
+from choicekit.results.estimation import Estimation
+from choicekit.results.training import Training
+from choicekit.threads import single_threaded_blas
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,17 @@ class Profiles:
     df: int | None
 
     @classmethod
-    def of(cls, model: FittedModel, theta: Array, estimation: Estimation, covariance: Covariance) -> "Profiles":
-        root = square_root(estimation.bread)
-        objective = firth_objective(Likelihood(model.kernel, model.blocks("A profile interval")), root)
+    def of(cls, training: Training, theta: Array, estimation: Estimation, covariance: Covariance) -> "Profiles":
+        parameters, root = training.specification.parameters, square_root(estimation.bread)
+        objective = firth_objective(Likelihood(training.specification.kernel, training.blocks), root)
         peak = objective(theta, 0).value
-        rows = np.array([model.reported(unit) for unit in np.eye(len(theta))]).T
-        free = [place for place, name in enumerate(model.names) if name not in estimation.fixed]
+        rows = parameters.linear_rows(range(len(theta)))
+        free = [place for place, name in enumerate(parameters.names) if name not in estimation.fixed]
         profiles = {place: Profile(objective, theta, peak, root, rows[place]) for place in free}
         # Under separation a sandwich shrinks towards 0, so it may only widen an interval.
         errors = np.sqrt(np.einsum("pi,ij,pj->p", rows, covariance.matrix, rows))
         inflation = {place: max(errors[place] / profiles[place].standard_error, 1.0) for place in free}
-        return cls(model.reported(theta), profiles, inflation, covariance.df)
+        return cls(parameters.reported(theta), profiles, inflation, covariance.df)
 
     @single_threaded_blas()
     def bounds(self, alpha: float) -> Array:

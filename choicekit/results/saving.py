@@ -2,60 +2,72 @@
 
 import hashlib
 import json
-import os
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, is_dataclass, make_dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from choicekit import __version__
+from choicekit.aliases import Array, Json
 from choicekit.data.names import text
 from choicekit.errors import ChoiceKitError
 from choicekit.estimation.complexity import Complexity
 from choicekit.estimation.covariance import Covariance
-from choicekit.paths import to_path, write_file
+from choicekit.paths import FileName, to_path, write_file
+from choicekit.results.estimation import Estimation
 from choicekit.results.migrations import MIGRATIONS
-from choicekit.results.records import Estimation
-
-if TYPE_CHECKING:
-    from choicekit.results.fit import Fit
+from choicekit.results.sample import Observed
+from choicekit.results.specification import Specification
 
 FORMAT, VERSION = "choicekit model", 2
+_UNSAVED = {"kernel", "set_terms", "launches", "aliases"}
+"""Fields that are made again from the rest, or that only a scenario fills."""
 
 
-def plain(value: Any) -> Any:
-    """A value in JSON's own types. What JSON lacks becomes null (NaN) or text (a date used as a label)."""
+@dataclass(frozen=True)
+class Content:
+    """Everything that a file holds. The fields from `estimation` on are None for weights that were given."""
+
+    model: Specification
+    params: dict[str, float]
+    theta: Array
+    observed: Observed
+    estimation: Estimation | None = None
+    covariance: Covariance | None = None
+    measures: dict[str, float] | None = None
+    complexity: Complexity | None = None
+    profile: Array | None = None
+
+
+def plain(value: object, non_finite: Callable[[float], str | None] = str) -> Json:
+    """A value in JSON's own types. A date that is used as a label becomes text."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    if isinstance(value, dict):
-        return {text(key): plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
     if isinstance(value, float):
-        return value if np.isfinite(value) else None
+        return value if np.isfinite(value) else non_finite(value)
+    if is_dataclass(value):
+        value = {each.name: getattr(value, each.name) for each in fields(value) if each.name not in _UNSAVED}
+    if isinstance(value, Mapping):
+        return {text(key): plain(each, non_finite) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each, non_finite) for each in value]
     return value if value is None or isinstance(value, str | int) else text(value)
 
 
-def _checksum(content: Any) -> str:
+def _checksum(content: Json) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def save(fit: "Fit", path: str | os.PathLike[str]) -> None:
-    content = {"model": fit.model.to_json(), "params": fit.params.to_dict(), "theta": fit.theta}
-    if fit.estimation is not None and fit.covariance is not None:
-        estimation = {
-            each.name: getattr(fit.estimation, each.name) for each in fields(Estimation) if each.name != "kernel"
-        }
-        content |= {"estimation": estimation, "covariance": fit.covariance._asdict(), "measures": fit.measures}
-        content |= {"complexity": fit.complexity._asdict(), "profile": fit.profile}
-    content = plain(content)
+def write(content: Content, path: FileName) -> None:
+    written = plain(content)
     header = {"format": FORMAT, "version": VERSION, "written_by": f"choicekit {__version__}"}
-    document = header | {"sha256": _checksum(content), "content": content}
+    document = header | {"sha256": _checksum(written), "content": written}
     write_file(path, json.dumps(document, ensure_ascii=False, allow_nan=False).encode())
 
 
-def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The checked content of a model file."""
+def read(path: FileName) -> Json:
+    """The content of a model file, checked and brought up to the current format."""
     file = to_path(path)
     try:
         document = json.loads(file.read_bytes())
@@ -78,22 +90,24 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         for older in range(int(version), VERSION):
             MIGRATIONS[older](document["content"])
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise ChoiceKitError(f"'{path}' is damaged: it lacks {error}.") from error
     return document["content"]
 
 
-def restore_fields(content: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a `Fit` other than its model."""
-    restored: dict[str, Any] = {"theta": np.array(content["theta"], float)}
-    if "estimation" in content:
-        estimation, covariance = content["estimation"], content["covariance"]
-        numbers = {"bread": np.array(estimation["bread"], float), "llf": float(np.array(estimation["llf"], float))}
-        restored["estimation"] = Estimation(**estimation | numbers)
-        restored["covariance"] = Covariance(**covariance | {"matrix": np.array(covariance["matrix"], float)})
-        restored["saved_complexity"] = Complexity(**content["complexity"])
-        restored["saved_profile"] = content["profile"] and np.array(content["profile"], float)
-        restored["saved_measures"] = {
-            name: np.nan if value is None else value for name, value in content["measures"].items()
-        }
-    return restored
+def restore(written: Json, specification_class: type[Specification]) -> Content:
+    """Every value is checked against its field's annotation."""
+    import msgspec
+
+    def to_array(kind: type, value: Json) -> Array:
+        return np.array(value, float)
+
+    # Which specification it is, and so which options it has, was known only once the file was open.
+    typed = make_dataclass("Content", [("model", specification_class)], bases=(Content,), frozen=True)
+    content = cast(Content, msgspec.convert(written, typed, strict=False, dec_hook=to_array))
+    model = content.model
+    design = replace(model.design, set_terms=model.options.set_terms(len(model.sample.alternatives)))
+    content = replace(content, model=replace(model, design=design))
+    if content.model.parameters.names != list(content.params) or len(content.theta) != len(content.params):
+        raise ChoiceKitError("its parameters are not those of its formula")
+    return content

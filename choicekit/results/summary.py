@@ -1,21 +1,15 @@
-"""The summary of a fit."""
-
-from typing import TYPE_CHECKING
-
-import pandas as pd
+"""The sentences and labels of a fit's summary."""
 
 from choicekit.data.clusters import FEW
 from choicekit.data.names import text
-from choicekit.display.document import Heading, Section, Table, Text
-from choicekit.display.estimate import LOWER, UPPER
+from choicekit.display.numbers import Format
 from choicekit.errors import listing
+from choicekit.estimation.complexity import Complexity
 from choicekit.estimation.covariance import Covariance
-from choicekit.results.records import FittedModel
+from choicekit.results.estimation import Estimation
+from choicekit.results.specification import Specification
 
-if TYPE_CHECKING:
-    from choicekit.results.fit import Fit
-
-MEASURES = {
+MEASURES: dict[str, tuple[str, Format]] = {
     "llf": ("Log-likelihood", "thousandths"),
     "llequal": ("Log-likelihood, equal shares", "thousandths"),
     "llnull": ("Log-likelihood, constants only", "thousandths"),
@@ -29,21 +23,22 @@ MEASURES = {
 MEASURE_FORMATS = dict(MEASURES.values())
 
 
-def measures(fit: "Fit") -> pd.Series:
-    """The measures of fit that the model has, by their labels."""
-    values = fit.measures | {"llf": fit.llf, "aic": fit.aic, "bic": fit.bic}
-    return pd.Series({label: values[key] for key, (label, _) in MEASURES.items() if key in values})
-
-
-def describe_measures(fit: "Fit") -> list[str]:
-    notes = []
-    parameters, units, groups = fit.complexity
-    if groups is not None:
-        allowed_for = f"{units:,} clusters" if groups else "the weights or counts"
-        notes.append(f"AIC and BIC allow for {allowed_for}: the {fit.df_model} parameters count as {parameters:,.1f}.")
-    if fit.model.layout.by_person:
-        notes.append("The hit rate uses the population's tastes, and not each person's own.")
-    return notes
+def describe_sample(specification: Specification) -> list[str]:
+    sample, roles, design = specification.sample, specification.sample.roles, specification.design
+    people = f" by {sample.members:,} panel members" if sample.members else ""
+    choices = "outcomes" if roles.alt is None else "alternatives"
+    base = f"; the base is {text(design.alternatives[0])}" if design.shape[1] else ""
+    lines = [f"{sample.cases:,} cases{people}, {len(sample.alternatives):,} {choices}{base}."]
+    if sample.dropped:
+        given = sample.cases + sample.dropped + sample.weightless
+        lines.append(f"Cases dropped for missing values: {sample.dropped:,} of {given:,}.")
+    if sample.weightless:
+        lines.append(f"Cases left out for having no weight or no sales: {sample.weightless:,}.")
+    if roles.weight is not None:
+        lines.append(f"Weighted by {roles.weight}, rescaled to a mean of one.")
+    if roles.count is not None:
+        lines.append(f"Units sold are in {roles.count}.")
+    return [*lines, *sample.origin.remarks]
 
 
 def describe_errors(covariance: Covariance) -> str:
@@ -54,55 +49,25 @@ def describe_errors(covariance: Covariance) -> str:
     return "robust (sandwich)" if covariance.kind == "robust" else "from the Hessian"
 
 
-def describe_sample(model: FittedModel) -> list[str]:
-    sample, roles = model.sample, model.sample.roles
-    people = f" by {sample.members:,} panel members" if sample.members else ""
-    has_base = model.design.shape[1] > 0
-    base = f"; the base is {text(model.design.alternatives[0])}" * has_base
-    lines = [
-        (
-            f"{sample.cases:,} cases{people}, {len(sample.alternatives):,} "
-            f"{'alternatives' if roles['alt'] else 'outcomes'}{base}."
-        )
-    ]
-    if sample.dropped:
-        given = sample.cases + sample.dropped + sample.weightless
-        lines.append(f"Cases dropped for missing values: {sample.dropped:,} of {given:,}.")
-    if sample.weightless:
-        lines.append(f"Cases left out for having no weight or no sales: {sample.weightless:,}.")
-    if roles["weight"] is not None:
-        lines.append(f"Weighted by {roles['weight']}, rescaled to a mean of one.")
-    if roles["count"] is not None:
-        lines.append(f"Units sold are in {roles['count']}.")
-    return lines + sample.remarks
-
-
-def sections(fit: "Fit") -> list[Section]:
-    model, estimation = fit.model, fit.estimation
-    top: list[Section] = [Heading(f"{model.title}: {model.formula}")]
-    alerts = [Text(words, "alert") for words in fit.alerts]
-    if estimation is None or fit.covariance is None:
-        table = Table(fit.params.to_frame("value"))
-        return [*top, table, Text("These weights were given, not estimated."), *alerts, *model.comments(fit)]
-    if estimation.failure:
-        top.append(Text(f"DID NOT CONVERGE, so these are not estimates: {estimation.failure}", "alert"))
-    top.append(Text(" ".join([*describe_sample(model), f"Standard errors are {describe_errors(fit.covariance)}."])))
-    bounds = fit.conf_int()
-    statistic = "z" if fit.covariance.df is None else "t"
-    columns = {"estimate": fit.params, "std. error": fit.bse, statistic: fit.tvalues, "p": fit.pvalues}
-    frame = pd.DataFrame(columns | {LOWER: bounds[0], UPPER: bounds[1]})
-    notes = [f"Held fixed, not estimated: {listing(estimation.fixed, quote=False)}."] * bool(estimation.fixed)
+def describe_estimation(estimation: Estimation, has_profile: bool) -> list[str]:
+    notes = []
+    if estimation.fixed:
+        notes.append(f"Held fixed, not estimated: {listing(estimation.fixed, quote=False)}.")
     if estimation.penalty:
-        method = "Wald's" if fit.profile is None else "from the profile of the penalised likelihood"
+        method = "from the profile of the penalised likelihood" if has_profile else "Wald's"
         notes.append(
             f"Estimated with Firth's penalty, which the log-likelihood omits. Tests and intervals are {method}."
         )
-    return [
-        *top,
-        Table(frame, {statistic: "hundredths", "p": "p"}),
-        *alerts,
-        *map(Text, notes + estimation.notes),
-        *model.comments(fit),
-        Table(measures(fit).to_frame("value"), MEASURE_FORMATS, header=False),
-        *map(Text, describe_measures(fit)),
-    ]
+    return notes + estimation.notes
+
+
+def describe_measures(specification: Specification, complexity: Complexity, estimated: int) -> list[str]:
+    notes = []
+    if complexity.groups is not None:
+        allowed_for = f"{complexity.units:,} clusters" if complexity.groups else "the weights or counts"
+        notes.append(
+            f"AIC and BIC allow for {allowed_for}: the {estimated} parameters count as {complexity.parameters:,.1f}."
+        )
+    if specification.mixture is not None:
+        notes.append("The hit rate uses the population's tastes, and not each person's own.")
+    return notes

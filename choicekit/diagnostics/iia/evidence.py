@@ -1,0 +1,95 @@
+"""Which hypotheses the IIA test puts to a logit, and what their score tests find."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from choicekit.aliases import Array, Label
+from choicekit.data.clusters import Clusters
+from choicekit.data.names import positions, text
+from choicekit.design.design import Design
+from choicekit.diagnostics.iia.nest_search import PRODUCTS, outside_of
+from choicekit.diagnostics.iia.score_tests import FEWEST_GROUPS, Hypotheses, score_tests
+from choicekit.estimation.baselines import chosen_totals
+from choicekit.estimation.covariance import find_clusters
+from choicekit.kernels.logit import Logit
+from choicekit.models.nested.tree import Branch, Nests
+from choicekit.results.fit import Fit
+
+MOST_ALTERNATIVES = 40
+"""Beyond this, pairs are tested and alternatives dropped only among the most chosen."""
+
+
+def mask_of(design: Design, labels: list[Label]) -> Array:
+    return np.isin(np.arange(len(design.alternatives)), [design.code_of(label) for label in labels])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scores: pd.DataFrame
+    """The kind, z and adjusted p-value of every test that could be made, strongest first."""
+    popular: Array
+    """The codes of the most chosen alternatives, in the data's order."""
+    paired: Array
+    """Those of them whose pairs are tested."""
+    closeness: Array
+    """The z of each pair, in the order of `itertools.combinations`."""
+    has_three: bool
+    """Whether any case has more than two alternatives."""
+    groups: list[Label]
+    clusters: list[Clusters]
+    units: int
+    """How many independent units there are to resample."""
+
+    @classmethod
+    def of(cls, fit: Fit, nests: Nests | None, seed: int) -> Self:
+        training, design = fit.require_training("iia_test"), fit.specification.design
+        data, labels = training.cases.local("iia_test"), design.alternatives
+        groups = list(fit.require_covariance("iia_test").groups or fit.specification.sample.default_groups)
+        clusters = find_clusters(data, groups)
+        most_chosen = np.argsort(-chosen_totals(training.blocks, len(labels))[0], kind="stable")[:MOST_ALTERNATIVES]
+        popular = np.array([code for code in positions(data.alternatives, labels) if code in most_chosen])
+
+        # "Bought nothing" is no brand's close substitute, so it is tested only against all the products together.
+        outside = outside_of(fit)
+        is_product = np.array([label != outside for label in labels])
+        paired = popular[is_product[popular]]
+        proposed = {nest.name: mask_of(design, nest.members) for nest in Branch.read(nests or {}).nests}
+        if not any((mask == is_product).all() for mask in proposed.values()):
+            proposed[PRODUCTS] = is_product
+        proposed = {name: mask for name, mask in proposed.items() if 1 < mask.sum() < len(labels)}
+        generic, _, specific = design.column_names
+        tastes = (generic + specific)[:MOST_ALTERNATIVES]
+        pairs = [f"{text(labels[one])} and {text(labels[other])}" for one, other in combinations(paired, 2)]
+        kinds = ["pair"] * len(pairs) + ["nest"] * len(proposed) + ["taste"] * len(tastes)
+
+        has_three = max(training.blocks.collect(lambda block: block.present.sum(axis=0).max())) > 2
+        groupings = _groupings(clusters, data.nobs)
+        units = int(groupings[0].max()) + 1
+        z, p = np.full((2, len(kinds)), np.nan)
+        if has_three and units >= FEWEST_GROUPS:
+            hypotheses = Hypotheses(paired, list(proposed.values()), len(tastes))
+            kernel, bread = Logit(fit.specification.utility), fit.require_estimation("iia_test").bread
+            z, p = score_tests(kernel, training.blocks, fit.theta, bread, hypotheses, groupings, seed)
+        scores = pd.DataFrame({"kind": kinds, "z": z, "pvalue": p}, pd.Index([*pairs, *proposed, *tastes], name="test"))
+        strongest_first = scores.iloc[np.lexsort((-np.abs(z), p))].dropna()
+        return cls(strongest_first, popular, paired, z[: len(pairs)], has_three, groups, clusters, units)
+
+    @property
+    def pvalue(self) -> float:
+        return float(self.scores["pvalue"].min())
+
+    def differing_tastes(self, alpha: float) -> list[str]:
+        scores = self.scores
+        return list(scores.index[(scores["kind"] == "taste") & (scores["z"] > 0) & (scores["pvalue"] <= alpha)])
+
+
+def _groupings(clusters: list[Clusters], cases: int) -> list[Array]:
+    """Each case's code in each way of clustering. Of two ways, the coarser is resampled, if it has enough clusters."""
+    if not clusters:
+        return [np.arange(cases)]
+    ways = sorted(clusters[:2], key=lambda each: (each.count < FEWEST_GROUPS, each.count))
+    return [each.codes.first(np.asarray) for each in (*ways, *clusters[2:])]

@@ -1,0 +1,169 @@
+"""Score tests of a logit against nests and against random tastes, with one p-value for all of them.
+
+Each test asks whether an artificial variable z has a weight. For a nest, z is minus the log of an alternative's
+probability within it (McFadden 1987). For a random taste, it is half the squared distance of the variable from its
+expectation (McFadden and Train 2000). Neither needs another fit.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from choicekit.aliases import Array
+from choicekit.design.block import Block
+from choicekit.estimation.blocks import Blocks, sum_by_group
+from choicekit.kernels.logit import Logit
+
+REPLICATIONS = 1999
+FEWEST_GROUPS = 10
+MOST_GROUPS = 2000
+"""More independent units than this are pooled, which bounds the bootstrap's cost and loses next to nothing."""
+EXPECTED_SIDE = 0.9
+"""The part of the significance level that is spent on λ below 1 and on positive variances."""
+
+
+class Hypotheses(NamedTuple):
+    paired: Array
+    """The codes of the alternatives whose pairs are tested."""
+    nests: list[Array]
+    """Masks over alternative codes."""
+    tastes: int
+    """How many of a block's generic and per-alternative variables are tested."""
+
+
+class Scores(NamedTuple):
+    statistics: Array
+    """Positive for closer substitutes or differing tastes; NaN where the model leaves nothing to test."""
+    pvalues: Array
+    """Adjusted for all the tests."""
+
+
+def _variables(block: Block, shares: Array, hypotheses: Hypotheses) -> list[Array]:
+    """The artificial variables of nests and tastes, each (slot, case), signed so that a positive weight is expected."""
+    variables = []
+    for nest in hypotheses.nests:
+        inside = shares * nest[block.alts] + 1e-300
+        variables.append(np.log(inside / inside.sum(axis=0)) * nest[block.alts] * block.present)
+    for values in np.concatenate([block.generic, block.specific])[: hypotheses.tastes]:
+        variables.append(np.square(values - (values * shares).sum(axis=0)) / 2)
+    return variables
+
+
+def _pairs(block: Block, shares: Array, paired: Array) -> tuple[Array, Array, Array]:
+    """Where each alternative is (alternative, slot, case), its probability, and z as (alternative, partner, case)."""
+    places = np.broadcast_to(block.alts == paired[:, None, None], (len(paired), *shares.shape))
+    own = _at(places, shares) + 1e-300
+    return places, own, np.log(own[:, None] / (own[:, None] + own))
+
+
+def _at(places: Array, values: Array) -> Array:
+    slots, cases = places.argmax(axis=1), np.arange(values.shape[1])
+    return values[slots, cases] * places[np.arange(len(places))[:, None], slots, cases]
+
+
+def _both_ways(values: Array) -> Array:
+    one, other = np.triu_indices(len(values), 1)
+    return values[one, other] + values[other, one]
+
+
+def _overlap(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -> Array:
+    """The covariance of each z with the model's variables, as (test, weight)."""
+    shares = kernel.probabilities(theta, block)
+    means = kernel.utility.case_sums(shares, block)  # (weight, case)
+    places, own, z = _pairs(block, shares, hypotheses.paired)
+    by_pair = [
+        (z[at] * (own[at] * block.mass)) @ (kernel.utility.case_sums(places[at] * block.present * 1.0, block) - means).T
+        for at in range(len(own))
+    ]
+    others = [
+        kernel.utility.total(shares * block.mass * (values - (values * shares).sum(axis=0)), block)
+        for values in _variables(block, shares, hypotheses)
+    ]
+    return np.vstack([_both_ways(np.array(by_pair)), *others])
+
+
+def _scores(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -> Array:
+    """Each case's score for every test and then for every weight."""
+    shares = kernel.probabilities(theta, block)
+    residuals = (block.chosen - shares) * block.mass
+    places, _, z = _pairs(block, shares, hypotheses.paired)
+    others = [(values * residuals).sum(axis=0) for values in _variables(block, shares, hypotheses)]
+    return np.vstack(
+        [_both_ways(z * _at(places, residuals)[:, None]), *others, kernel.utility.case_sums(residuals, block)]
+    )
+
+
+def _pooled(groups: Array) -> Array:
+    """At most `MOST_GROUPS`, pooled at random, since neighbouring codes may share a store or a week."""
+    count = int(groups.max()) + 1
+    return groups if count <= MOST_GROUPS else (np.random.default_rng(0).permutation(count) % MOST_GROUPS)[groups]
+
+
+@lru_cache(maxsize=2)
+def _resamples(size: int, seed: int) -> Array:
+    """How often each unit is drawn in each bootstrap sample."""
+    drawn = np.random.default_rng(seed).integers(size, size=(REPLICATIONS, size))
+    drawn += size * np.arange(REPLICATIONS)[:, None]  # Each sample counts in a range of its own.
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
+
+
+def score_tests(
+    kernel: Logit,
+    blocks: Blocks[Block],
+    theta: Array,
+    bread: Array,
+    hypotheses: Hypotheses,
+    groupings: Sequence[Array],
+    seed: int,
+) -> Scores:
+    """The tests of all pairs, then the nests, then the tastes.
+
+    `groupings` code each case's independent unit. For two-way clusters there are three: the one to resample, the
+    other, and their pairs.
+    """
+    overlap = blocks.sum(partial(_overlap, kernel=kernel, theta=theta, hypotheses=hypotheses))
+
+    def sums_by(groups: Array) -> tuple[Array, Array]:
+        """The raw scores, and the efficient ones: less what the estimated weights absorb. Each is (group, test)."""
+
+        def scores_of(block: Block) -> tuple[Array, Array]:
+            return _scores(block, kernel, theta, hypotheses), groups[block.cases]
+
+        sums = blocks.shards.first(lambda shard: sum_by_group(shard, scores_of, int(groups.max()) + 1))
+        raw = sums[:, : len(overlap)]
+        return raw, raw - sums[:, len(overlap) :] @ (bread @ overlap.T)
+
+    raw, scores = sums_by(_pooled(groupings[0]))
+    spread = scores.std(axis=0)
+    variances = len(scores) * spread**2  # Of each test's total score.
+    if len(groupings) > 1:
+        second, pairs = (sums_by(_pooled(groups))[1] for groups in groupings[1:])
+        variances += np.maximum(len(second) * second.var(axis=0) - len(pairs) * pairs.var(axis=0), 0)
+    is_testable = spread > 1e-6 * np.sqrt(np.square(raw).mean(axis=0)) + 1e-200
+    statistics, pvalues = np.full((2, len(overlap)), np.nan)
+    if is_testable.any():
+        statistics[is_testable] = scores.sum(axis=0)[is_testable] / np.sqrt(variances[is_testable])
+        standardised = scores[:, is_testable] / spread[is_testable]
+        pvalues[is_testable] = _adjusted_pvalues(statistics[is_testable], standardised, seed)
+    return Scores(statistics, pvalues)
+
+
+def _adjusted_pvalues(observed: Array, scores: Array, seed: int) -> Array:
+    """How often the most extreme of all the tests is beyond each observed one, from scores (unit, test).
+
+    Resampling whole statistics, variance and all, reproduces their skewness, which a normal threshold ignores.
+    """
+    size = len(scores)
+    centred = (scores - scores.mean(axis=0)).astype(np.float32)
+    counts = _resamples(size, seed)  # (replication, unit)
+    means = counts @ centred / size
+    variances = np.maximum(counts @ np.square(centred) / size - np.square(means), 1e-12)
+    under_null = means * np.sqrt(size / variances)  # (replication, test)
+
+    def tail(side: int) -> Array:
+        extremes = np.sort((side * under_null).max(axis=1))
+        return (1 + REPLICATIONS - np.searchsorted(extremes, side * observed)) / (1 + REPLICATIONS)
+
+    return np.minimum(np.minimum(tail(1) / EXPECTED_SIDE, tail(-1) / (1 - EXPECTED_SIDE)), 1)

@@ -1,0 +1,1 @@
+"""Scores on cases that the model was not fitted to."""

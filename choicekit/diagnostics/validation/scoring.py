@@ -1,0 +1,106 @@
+"""How good some predictions are, and two baselines to beat. Predictions are by cell."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from choicekit.aliases import Array
+from choicekit.data.cases import Cases
+from choicekit.design.block import Block
+from choicekit.display.estimate import LOWER, UPPER
+from choicekit.estimation.baselines import hits
+from choicekit.estimation.blocks import Blocks
+from choicekit.estimation.uncertainty import critical_value
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What was chosen, for each cell that is on offer."""
+
+    places: Array
+    """Positions among all the cells."""
+    case: Array
+    alternative: Array
+    chosen: Array
+    """The weight of the choices that went to it."""
+
+    @classmethod
+    def of(cls, data: Cases) -> Self:
+        assert data.outcome is not None
+        cells = data.cells()
+        weight = 1.0 if data.case_weight is None else data.case_weight[cells.cases]
+        return cls(cells.places, cells.cases, cells.alternatives, data.outcome.first_picks()[cells.places] * weight)
+
+    def of_cases(self, wanted: Array) -> Self:
+        return type(self)(*(values[wanted[self.case]] for values in vars(self).values()))
+
+    def case_totals(self, values: Array) -> Array:
+        """For each cell, the sum over its case."""
+        return np.bincount(self.case, values)[self.case]
+
+
+def baselines(answers: Answers, is_training: Array, previous: Array | None) -> dict[str, Array]:
+    """For the answers' own cells. Half a choice is added to each count, so that nothing is ever called impossible."""
+    half, seen = 0.5 * answers.chosen[answers.chosen > 0].min(), answers.chosen * is_training[answers.case]
+    counts = (np.bincount(answers.alternative, seen) + half)[answers.alternative]
+    shares = counts / answers.case_totals(counts)
+    if previous is None:
+        return {"market share": shares}
+    is_last = previous[answers.case] == answers.alternative
+    others = answers.case_totals(counts * ~is_last)
+    can_repeat = (answers.case_totals(is_last) > 0) & (others > 0)
+    repeat_rate = (seen @ (is_last & can_repeat) + half) / (seen @ can_repeat + 2 * half)
+    loyal = np.where(is_last, repeat_rate, (1 - repeat_rate) * counts / np.where(others > 0, others, 1))
+    return {"market share": shares, "same as last time": np.where(can_repeat, loyal, shares)}
+
+
+def hit_rate(by_cell: Array, blocks: Blocks[Block], is_scored: Array) -> float:
+    padded = np.append(by_cell, 0)  # An empty slot's cell is -1.
+
+    def hits_and_mass(block: Block) -> Array:
+        scored = block.with_mass(block.mass * is_scored[block.cases])
+        return np.array([hits(padded[block.cells], scored), scored.mass.sum()])
+
+    hit, mass = blocks.sum(hits_and_mass)
+    return hit / mass
+
+
+def scores(by_cell: Array, answers: Answers, hit_rate: float) -> dict[str, float]:
+    predicted, total = by_cell[answers.places], answers.chosen.sum()
+    excess = np.bincount(answers.alternative, predicted * answers.case_totals(answers.chosen) - answers.chosen)
+    table = calibration(by_cell, answers, answers.case)
+    return {
+        "log-loss": -answers.chosen @ np.log(np.maximum(predicted, 1e-300)) / total,
+        "hit rate": hit_rate,
+        "share error": np.abs(excess[np.unique(answers.alternative)]).mean() / total,
+        "calibration error": np.average((table["predicted"] - table["observed"]).abs(), weights=table["weight"]),
+    }
+
+
+def calibration(by_cell: Array, answers: Answers, clusters: Array) -> pd.DataFrame:
+    """The share that was chosen, by tenth of the prediction. `clusters` code each cell's independent unit."""
+    predicted, mass = by_cell[answers.places], answers.case_totals(answers.chosen)
+    tenths, tenth = np.unique(np.minimum(predicted * 10, 9).astype(int), return_inverse=True)
+    weight = np.bincount(tenth, mass)
+    observed = np.bincount(tenth, answers.chosen) / weight
+
+    # How many independent cases each tenth is worth: fewer with weights, and as a household's choices agree.
+    worth = weight**2 / np.bincount(tenth, mass**2)
+    residuals = answers.chosen - mass * observed[tenth]
+    by_cluster = np.bincount(clusters * len(tenths) + tenth, residuals, len(tenths) * (clusters.max() + 1))
+    variance = np.square(by_cluster.reshape(-1, len(tenths))).sum(axis=0) / weight**2
+    worth = np.minimum(worth, np.divide(observed * (1 - observed), variance, out=worth.copy(), where=variance > 1e-20))
+
+    lower, upper = _wilson(observed, worth)
+    columns = {"predicted": np.bincount(tenth, predicted * mass) / weight, "observed": observed}
+    labels = [f"{10 * each}–{10 * each + 10}%" for each in tenths]
+    return pd.DataFrame(columns | {LOWER: lower, UPPER: upper, "weight": weight}, labels)
+
+
+def _wilson(share: Array, cases: Array) -> tuple[Array, Array]:
+    z = critical_value(None)
+    centre = share + z**2 / (2 * cases)
+    margin = z * np.sqrt(np.maximum(share * (1 - share), 0) / cases + z**2 / (4 * cases**2))
+    return (centre - margin) / (1 + z**2 / cases), (centre + margin) / (1 + z**2 / cases)

@@ -1,0 +1,159 @@
+"""Refitting a model on part of its data, and the table of how it does on the rest."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Unpack, cast
+
+import numpy as np
+import pandas as pd
+
+from choicekit.aliases import Array
+from choicekit.data.cases import Cases
+from choicekit.data.roles import role_column
+from choicekit.diagnostics.validation import scoring, splits
+from choicekit.display.document import Displayable
+from choicekit.display.numbers import Format
+from choicekit.display.sections import Heading, Section, Table, Text
+from choicekit.errors import ChoiceKitError, check_option, check_share
+from choicekit.models.base import FitOptions, Model, model_of
+from choicekit.results.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(Displayable):
+    """The result of `validate`.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        Log-loss, hit rate, share error and calibration error, for the model and each baseline.
+    calibration : DataFrame
+        The share that was chosen, by tenth of the predicted probability.
+    """
+
+    scores: pd.DataFrame
+    calibration: pd.DataFrame
+    method: str
+
+    def sections(self) -> list[Section]:
+        formats: dict[str, Format] = {
+            "log-loss": "thousandths",
+            "hit rate": "percent",
+            "share error": "percent",
+            "calibration error": "percent",
+        }
+        note = (
+            "Lower is better, except for the hit rate. Share error is the mean gap between predicted and observed "
+            "market shares, and calibration error that between predicted probabilities and how often they came true."
+        )
+        return [Heading("Fit on held-out data"), Table(self.scores, formats), Text(self.method), Text(note)]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the calibration: a well-calibrated model lies on the diagonal.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from choicekit.display import plots
+
+        return plots.calibration(self.calibration, "Calibration on held-out data", ax)
+
+
+def validate(
+    model: Model | Fit,
+    by: Literal["member", "time"] = "member",
+    folds: int = 5,
+    holdout: float | None = None,
+    order: str | None = None,
+    seed: int = 0,
+    **fit_options: Unpack[FitOptions],
+) -> Validation:
+    """Refit a model on part of its data and score it on the rest, beside two baselines. No case is ever split.
+
+    Parameters
+    ----------
+    model : model or Fit
+        A fit is refitted with its own fixed parameters and penalty.
+    by : {"member", "time"}
+        "member" holds out whole panel members, or cases if there is no panel. "time" holds out the last cases of
+        each member, or of the data if there is no panel; a mixture then uses each member's earlier choices.
+    folds : int
+        The number of folds in cross-validation by member.
+    holdout : float, optional
+        Hold out this share once, in place of cross-validation. By time it is 0.2 by default.
+    order : str, optional
+        The column of numbers or dates that gives the time, if numeric case ids do not.
+    seed : int
+    **fit_options
+        Passed to `fit`.
+
+    Returns
+    -------
+    Validation
+    """
+    check_option("by", by, ["member", "time"])
+    if holdout is not None:
+        check_share("holdout", holdout)
+    if isinstance(model, Fit):
+        fit_options = _options_of(model) | fit_options
+        model = model_of(model, "validate")
+    if not isinstance(model, Model):
+        raise ChoiceKitError(f"validate takes a model or a fit, not {type(model).__name__}.")
+    model.check_fit_options(fit_options, ["by", "folds", "holdout", "order", "seed"])
+    fit_options.setdefault("cov", "hessian")  # Scores need no standard errors, and this kind is free.
+    data = model.cases.local("validate")
+    order = role_column(data.table, "order", order)
+    data.require_choices()
+    split = (
+        splits.by_time(data, holdout or 0.2, order) if by == "time" else splits.by_member(data, folds, holdout, seed)
+    )
+    is_mixture = model.specification.mixture is not None
+    uses_own_tastes = is_mixture and by == "time" and data.members is not None
+
+    answers = scoring.Answers.of(data)
+    previous = None if data.shelf is None else data.shelf.previous_choices(order)
+    predictions = {"model": np.zeros(data.cell_count)}
+    for is_held in split.held_out:
+        own = answers.of_cases(is_held).places
+        predictions["model"][own] = _refit_and_predict(model, data, is_held, uses_own_tastes, fit_options)
+        for name, values in scoring.baselines(answers, ~is_held, previous).items():
+            predictions.setdefault(name, np.zeros(data.cell_count))[own] = values[is_held[answers.case]]
+
+    is_scored = np.any(split.held_out, axis=0)
+    answers = answers.of_cases(is_scored)
+    scores = {
+        name: scoring.scores(by_cell, answers, scoring.hit_rate(by_cell, model.blocks, is_scored))
+        for name, by_cell in predictions.items()
+    }
+    method = split.method
+    if is_mixture:
+        tastes = (
+            "each person's own tastes, from their earlier choices" if uses_own_tastes else "the population's tastes"
+        )
+        method += f" Predictions use {tastes}."
+    clusters = answers.case if data.members is None else data.members.codes[answers.case]
+    return Validation(pd.DataFrame(scores).T, scoring.calibration(predictions["model"], answers, clusters), method)
+
+
+def _options_of(fit: Fit) -> FitOptions:
+    penalty = fit.require_estimation("validate").penalty
+    return cast(FitOptions, {"fixed": fit.held, "penalty": penalty} if penalty else {"fixed": fit.held})
+
+
+def _refit_and_predict(model: Model, data: Cases, is_held: Array, uses_own_tastes: bool, options: FitOptions) -> Array:
+    """For the held-out cases' cells that are on offer, one case after another."""
+    training, held_out = data.subset(~is_held), data.subset(is_held)
+    try:
+        fit = model.on(training).fit(**options)
+        fit.require_converged("Scoring")
+        by_cell = fit.predictor(training if uses_own_tastes else None).by_cell(held_out)
+    except ChoiceKitError as error:
+        raise ChoiceKitError(f"With part of the data held out, the model failed. {error}") from error
+    return by_cell[held_out.cells().places]

@@ -1,0 +1,117 @@
+"""One owner's profit as its prices move, and the search for its peak."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from choicekit.aliases import Array, Label
+from choicekit.data.cases import Cases
+from choicekit.market.demand import ESTIMATE, Demand
+
+_NEAR_EDGE = 1e-6
+
+
+class Sales(NamedTuple):
+    """For each choice in the market, at each point."""
+
+    shares: Array
+    """(point, brand)"""
+    revenue: Array
+    profit: Array
+
+
+def offered_rows(cases: Cases, brand: Label) -> Array:
+    assert cases.shelf is not None
+    rows = cases.shelf.rows_of(brand)
+    return rows if cases.offered_rows is None else rows & cases.offered_rows
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Each brand is priced by its mean price, which one factor on all its prices brings about."""
+
+    demand: Demand
+    column: Label
+    brands: list[Label]
+    costs: Array
+    low: Array
+    high: Array
+
+    @cached_property
+    def rows(self) -> list[Array]:
+        return [offered_rows(self.demand.cases, brand) for brand in self.brands]
+
+    @cached_property
+    def current(self) -> Array:
+        cases = self.demand.cases
+        prices, mass = cases.numbers(self.column), cases.case_mass()[cases.case_of_row]
+        return np.array([prices[rows] @ mass[rows] / max(mass[rows].sum(), 1e-300) for rows in self.rows])
+
+    def at(self, prices: Array, hold_thresholds: bool = False) -> Demand:
+        factors = np.select(self.rows, prices / self.current, 1)
+        return self.demand.with_column(self.column, self.demand.cases.numbers(self.column) * factors, hold_thresholds)
+
+    def _by_row(self, demand: Demand) -> tuple[Array, Array]:
+        """The owner's revenue and profit from a sale in each row."""
+        revenue = np.where(np.any(self.rows, axis=0), demand.cases.numbers(self.column), 0)
+        return revenue, revenue - np.select(self.rows, self.costs, 0)
+
+    def profit(self, demand: Demand) -> Array:
+        return demand.means(self._by_row(demand)[1][None])[:, 0]
+
+    def sales(self, demand: Demand) -> Sales:
+        means = demand.means(np.array([*self.rows, *self._by_row(demand)]))
+        return Sales(means[:, :-2], means[:, -2], means[:, -1])
+
+    def _loss(self, log_prices: Array) -> float:
+        return -self.profit(self.at(np.exp(log_prices)).at(ESTIMATE))[0]
+
+    def _own_loss(self, log_prices: Array, brand: int, own: float) -> float:
+        return self._loss(np.where(np.arange(len(log_prices)) == brand, own, log_prices))
+
+    def peak(self) -> Array:
+        """The most profitable prices. The search is on their logs, so that wide bounds lose no precision."""
+        from scipy.optimize import minimize, minimize_scalar
+
+        low = np.log(np.maximum(self.low, 1e-6 * np.minimum(self.high, self.current)))
+        high = np.log(self.high)
+        logs = np.clip(np.log(self.current), low, high)
+        for brand in range(len(self.brands)):
+            # A grid comes first, since a mixture or a threshold can give several peaks. It is finest near today.
+            own_loss = partial(self._own_loss, logs, brand)
+            near_today = np.clip(logs[brand] + np.linspace(-0.5, 0.5, 11), low[brand], high[brand])
+            grid = np.unique([*np.linspace(low[brand], high[brand], 15), *near_today])
+            best = int(np.argmin([own_loss(value) for value in grid]))
+            bracket = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+            refined = minimize_scalar(own_loss, bounds=bracket, options={"xatol": 1e-7}).x
+            logs[brand] = min(grid[best], refined, key=own_loss)
+        if len(self.brands) > 1:
+            scale = abs(self._loss(logs)) or 1
+            options = {"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}
+            bounds = np.transpose([low, high])
+            joint = minimize(lambda trial: self._loss(trial) / scale, logs, bounds=bounds, options=options)
+            logs = min(logs, joint.x, key=self._loss)
+        # Rounding in the logs must not hide that a price is at its bound.
+        return np.select([logs < low + _NEAR_EDGE, logs > high - _NEAR_EDGE], [self.low, self.high], np.exp(logs))
+
+    def peak_at_points(self, prices: Array, is_inner: Array) -> Array:
+        """(point, brand): the best prices move with the parameters so as to keep profit's slope at zero."""
+        at_points = np.tile(prices, (len(self.demand.points), 1))
+        if not is_inner.any():
+            return at_points
+        around = replace(self, demand=self.at(prices))
+        steps = 1e-3 * np.diag(prices)[is_inner]  # (inner brand, brand)
+
+        def slopes(trial: Array, points: slice) -> Array:
+            """(point, inner brand): the rise in profit across each step."""
+
+            def profit(moved: Array) -> Array:
+                return around.profit(around.at(moved, hold_thresholds=True).at(points))
+
+            return np.transpose([profit(trial + step) - profit(trial - step) for step in steps])
+
+        curvature = np.vstack([slopes(prices + step, ESTIMATE) - slopes(prices - step, ESTIMATE) for step in steps]) / 2
+        tilts = slopes(prices, slice(None))
+        return at_points - (tilts - tilts[0]) @ np.linalg.pinv(curvature) @ steps

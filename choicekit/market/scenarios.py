@@ -1,0 +1,107 @@
+"""Changing what is on offer. Each function gives the new demand, and the change in words."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from choicekit.aliases import Array, Label
+from choicekit.data import history
+from choicekit.data.names import check_name, find, find_each, matches
+from choicekit.errors import ChoiceKitError, brief, listing
+from choicekit.market.demand import Demand
+from choicekit.market.limits import refuse_impossible
+from choicekit.market.offers import Offers
+
+
+class Step(NamedTuple):
+    demand: Demand
+    words: str
+
+
+class _Edit(NamedTuple):
+    rows: Array
+    value: Label
+    whose: str = ""
+
+
+def number(value: object, name: Label) -> float:
+    if not isinstance(value, int | float | np.number | np.bool_) or not np.isfinite(value):
+        raise ChoiceKitError(f"{name} takes a finite number here, not {brief(value)}.")
+    return float(value)
+
+
+def _edits(offers: Offers, column: Label, values: Label) -> list[_Edit]:
+    """From one value for all, or values by alternative."""
+    cases = offers.cases
+    if not isinstance(values, Mapping | pd.Series):
+        # A wide table's alternatives that had no such column have no such attribute to change.
+        lacking = [label for name in matches(column, cases.origin.filled) for label in cases.origin.filled[name]]
+        rows = ~cases.column(cases.roles.alt).isin(lacking).to_numpy() if lacking else np.ones(len(cases.table), bool)
+        return [_Edit(rows, values)]
+    if offers.describes_chooser(column):
+        raise ChoiceKitError(
+            f"'{column}' describes the chooser, so it takes one value for everyone, not one by alternative."
+        )
+    by_product = {find(label, offers.products, "product"): value for label, value in values.items()}
+    return [_Edit(offers.rows_of(label), value, f" of {label}") for label, value in by_product.items()]
+
+
+def _with_checked(demand: Demand, column: Label, values: Array) -> Demand:
+    changed = demand.with_column(column, values)
+    refuse_impossible(changed.offers, column)
+    return changed
+
+
+def _with_edits(demand: Demand, column: Label, edits: list[_Edit]) -> Demand:
+    cases, is_numeric = demand.cases, demand.offers.specification.design.variables.is_numeric(column)
+    values = cases.numbers(column).astype(float) if is_numeric else cases.column(column).to_numpy(object, copy=True)
+    for edit in edits:
+        check_name(edit.value, f"A level of '{column}' is given by its name")
+        values[edit.rows] = number(edit.value, column) if is_numeric else edit.value
+    return _with_checked(demand, column, values)
+
+
+def scale(demand: Demand, name: str, factors: Label) -> Step:
+    column = demand.offers.column(name)
+    if not demand.offers.specification.design.variables.is_numeric(column):
+        raise ChoiceKitError(f"'{column}' is a category in this model, so it cannot be scaled. Use set.")
+    values, edits = demand.cases.numbers(column).astype(float), _edits(demand.offers, column, factors)
+    for edit in edits:
+        values[edit.rows] *= number(edit.value, column)
+    words = ", ".join(f"{column}{edit.whose} × {edit.value:g}" for edit in edits)
+    return Step(_with_checked(demand, column, values), words)
+
+
+def set_values(demand: Demand, name: str, values: Label) -> Step:
+    column = demand.offers.column(name)
+    edits = _edits(demand.offers, column, values)
+    words = ", ".join(f"{column}{edit.whose} = {edit.value}" for edit in edits)
+    return Step(_with_edits(demand, column, edits), words)
+
+
+def remove(demand: Demand, alternatives: tuple[Label, ...]) -> Step:
+    demand.offers.require_shelf("remove")
+    named = [label for each in alternatives for label in (each if isinstance(each, list | tuple | set) else [each])]
+    labels = find_each(named, demand.cases.alternatives, "alternative")
+    return Step(demand.facing(demand.offers.without(labels)), f"remove {listing(labels, quote=False)}")
+
+
+def launch(demand: Demand, name: Label, like: Label, nest: str | None, values: Mapping[str, Label]) -> Step:
+    offers, design = demand.offers, demand.offers.specification.design
+    offers.require_shelf("add")
+    check_name(name, "A new product is given by its name")
+    if name is None:
+        raise ChoiceKitError("A new product needs a name.")
+    like = find(like, offers.products, "product")
+    if matches(name, [*offers.cases.alternatives, *design.labels]):
+        raise ChoiceKitError(f"The model already has an alternative '{name}'. Give the new one another name.")
+    after = demand.facing(offers.with_launch(name, like, nest))
+    is_new = np.arange(len(after.cases.table)) >= len(offers.cases.table)
+    of_history = [column for column in design.attributes if matches(column, history.COLUMNS)]
+    values = {column: 0 for column in of_history if not matches(column, values)} | dict(values)
+    for column, value in values.items():
+        after = _with_edits(after, offers.column(column), [_Edit(is_new, value)])
+    described = "".join(f", {column} = {value}" for column, value in values.items())
+    return Step(after, f"add {name}, like {like}{described}")

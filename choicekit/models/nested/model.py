@@ -1,0 +1,88 @@
+"""Building and estimating a nested logit."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from choicekit.aliases import Array, Label
+from choicekit.data.choice_data import ChoiceData
+from choicekit.design.missing import Missing
+from choicekit.errors import ChoiceKitError, check_flag
+from choicekit.estimation.optimiser import Optimum, Search, maximise
+from choicekit.models.base import Model
+from choicekit.models.nested.fit import NestedFit
+from choicekit.models.nested.specification import NestedOptions, NestedSpecification
+from choicekit.models.nested.tree import Nests
+from choicekit.models.problem import Problem, Solution
+
+
+class NestedLogit(Model):
+    """A logit in which the alternatives of a nest are closer substitutes.
+
+    Utilities are divided by the nest's λ inside it, as utility maximisation requires. λ = 1 is the plain logit.
+
+    Parameters
+    ----------
+    formula, data, missing, base
+        As for `MultinomialLogit`.
+    nests : dict
+        Such as ``{"ground": ["bus", "train"]}``. A nest may hold a dict of nests, alone or in its list.
+        Alternatives that are not listed stand alone.
+    shared_lambda : bool
+        Estimate one λ for all nests.
+    """
+
+    specification_class = NestedSpecification
+    fit_class = NestedFit
+    specification: NestedSpecification
+
+    def __init__(
+        self,
+        formula: str,
+        data: ChoiceData,
+        missing: Missing = "raise",
+        *,
+        nests: Nests | None,
+        shared_lambda: bool = False,
+        base: Label = None,
+    ) -> None:
+        if nests is None:
+            raise ChoiceKitError(
+                "nests is None. If it came from iia_test(fit).suggested_nests, the test found no tree that the data "
+                "support: keep the logit, try MixedLogit, or name nests of your own, such as {'ground': ['bus', "
+                "'train']}."
+            )
+        if not isinstance(nests, Mapping) or not nests:
+            raise ChoiceKitError(
+                "nests is a dict from each nest's name to its members, such as {'ground': ['bus', 'train']}."
+            )
+        options = NestedOptions(nests=dict(nests), shared_lambda=check_flag("shared_lambda", shared_lambda), base=base)
+        self.build(formula, data, missing, options)
+
+    def estimate(self, problem: Problem) -> Solution:
+        specification = self.specification
+        for nest in specification.tree.nests:
+            holds_all = nest.has_a_choice and len(nest.members) == len(specification.design.alternatives)
+            if holds_all and specification.place_of(nest.name) not in problem.fixed:
+                raise ChoiceKitError(
+                    f"Nest '{nest.name}' holds every alternative, so its λ cannot be told from the scale of the "
+                    "weights. Leave at least one alternative out of it."
+                )
+        theta, search = problem.begin(problem.logit_start())
+        optimum = _climb(problem, theta, search)
+        fault = problem.runaway(optimum.theta)
+        if fault is not None:
+            fault += (
+                ", so the data do not support this nest. Try another tree, shared_lambda=True, or hold it with fixed=."
+            )
+        return problem.conclude(optimum, search, fault)
+
+
+def _climb(problem: Problem, theta: Array, search: Search) -> Optimum:
+    """A large fit starts from a sample's maximum, if every λ is moderate there."""
+    sample = problem.blocks.sample(2 * len(theta))
+    if sample is not None:
+        guess = maximise(problem.likelihood(sample), theta, search.brief(15, search.tolerance * 1e7))
+        if not guess.failure and (np.abs(np.log(guess.theta[problem.parameters.weight_count :])) < 2.5).all():
+            return problem.likelihood().maximise_after(sample, guess, search)
+    return maximise(problem.likelihood(), theta, search)

@@ -1,0 +1,54 @@
+"""Fitting another model as a given one was: on its formula and data, with its errors and its fixed weights."""
+
+from collections.abc import Mapping
+
+from choicekit.aliases import Frame, Label
+from choicekit.errors import ChoiceKitError
+from choicekit.kernels.tastes import Distribution
+from choicekit.models.base import Model
+from choicekit.models.logit import MultinomialLogit
+from choicekit.models.mixed.model import MixedLogit
+from choicekit.models.nested.model import NestedLogit
+from choicekit.models.nested.tree import Nests
+from choicekit.results.claims import INDEPENDENT_GUMBEL
+from choicekit.results.fit import Fit
+
+
+def is_plain_logit(fit: Fit) -> bool:
+    return fit.specification.errors == INDEPENDENT_GUMBEL and fit.specification.design.set_terms is None
+
+
+def _arguments(fit: Fit, purpose: str) -> tuple[str, Frame]:
+    if fit.specification.sample.roles.alt is None:
+        raise ChoiceKitError(f"{purpose} needs long choice data, not a regression on one row for each observation.")
+    return fit.specification.formula, fit.require_training(purpose).cases
+
+
+def _base(fit: Fit) -> Label:
+    return fit.specification.design.alternatives[0]
+
+
+def fixed_values(fit: Fit, rival: Model) -> dict[str, float]:
+    """A fixed value carries over only where it has the same scale."""
+    held = fit.specification.logit_values(fit.held)
+    return {name: value for name, value in held.items() if name in rival.specification.parameters.names}
+
+
+def fit_like(fit: Fit, rival: Model) -> Fit:
+    covariance = fit.require_covariance("Refitting")
+    return rival.fit(covariance.kind, fixed=fixed_values(fit, rival), groups=covariance.groups)
+
+
+def plain_logit(fit: Fit) -> Fit:
+    """The fit itself if it is a plain logit's."""
+    if is_plain_logit(fit):
+        return fit
+    return fit_like(fit, MultinomialLogit(*_arguments(fit, "The plain logit"), base=_base(fit)))
+
+
+def with_nests(logit: Fit, nests: Nests) -> NestedLogit:
+    return NestedLogit(*_arguments(logit, "A nested logit"), nests=nests, base=_base(logit))
+
+
+def with_random_tastes(logit: Fit, random: Mapping[str, Distribution], seed: int) -> MixedLogit:
+    return MixedLogit(*_arguments(logit, "A mixed logit"), random=random, seed=seed, base=_base(logit))

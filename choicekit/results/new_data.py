@@ -1,0 +1,108 @@
+"""Data that a model was not built on, read as its own data were."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from choicekit.aliases import Frame, Label
+from choicekit.data.cases import Cases
+from choicekit.data.choice_data import with_roles
+from choicekit.data.names import matches
+from choicekit.data.roles import Role
+from choicekit.data.source import Source, is_source
+from choicekit.design.design import Design
+from choicekit.errors import ChoiceKitError, listing
+from choicekit.results.sample import Sample
+
+
+def columns_of(frame: Frame) -> list[Label]:
+    return list(getattr(frame, "column_names", getattr(frame, "columns", [])))
+
+
+def roles_in(frame: Frame, sample: Sample, wanted: Sequence[Role]) -> dict[str, Label]:
+    """The wanted roles of the estimation data whose columns a plain frame has too."""
+    return {role: name for role, name in sample.roles.columns(wanted).items() if matches(name, columns_of(frame))}
+
+
+def accept(data: Frame, sample: Sample, design: Design, roles: Sequence[Role], earlier: Source | None) -> Source:
+    outside = design.variables.outside
+    if is_source(data):
+        _refuse_new_gaps(data, sample, design)
+        return _with_history(_with_outside_declared(data, outside), sample, design, earlier)
+    wanted: list[Role] = ["alt", "panel", "available", *roles]
+    if history_to_make(columns_of(data), sample, design):
+        wanted.append("choice")
+    found = roles_in(data, sample, wanted)
+    if sample.roles.is_labelled:
+        found["alt"] = sample.roles.alt
+    found["outside"] = False if sample.roles.rules_out_outside else outside
+    rows = with_roles(data, sample.roles.case, label_case=sample.roles.label_case, **found)
+    return _with_history(rows, sample, design, earlier)
+
+
+def offering_outside(data: Cases, sample: Sample, design: Design) -> Cases:
+    """With a row in every case for the model's outside option, if it has one."""
+    outside = design.variables.outside
+    if outside is None or data.shelf is None:
+        return data
+    sizes = matches(data.origin.market_size or sample.origin.market_size, data.table.columns)
+    return data.shelf.offering_outside(outside, sizes[0] if sizes and data.roles.count is not None else None)
+
+
+def answered_cases(data: Cases, design: Design) -> Cases | None:
+    """Those cases that say what was chosen, if any do. A file of plans may have 0 or nothing in every row."""
+    if data.roles.choice is None or data.outcome is None or not data.outcome.first_picks().any():
+        return None
+    if data.outcome.unanswered is None or design.variables.outside is not None:
+        return data
+    return data.subset(~data.outcome.unanswered[data.case_rows])
+
+
+def _refuse_new_gaps(data: Source, sample: Sample, design: Design) -> None:
+    """A wide table that lacks a column which the estimation data had must not pass for one with zeros."""
+    for name, labels in data.origin.filled.items():
+        before = [label for each in matches(name, sample.origin.filled) for label in sample.origin.filled[each]]
+        new = [label for label in labels if not matches(label, [*before, design.variables.outside])]
+        if new and matches(name, design.variables.columns):
+            raise ChoiceKitError(
+                f"These wide data have no '{name}' column for {listing(new)}, which the model's data had. Add it."
+            )
+
+
+def _with_outside_declared(data: Source, outside: Label) -> Source:
+    own = data.roles.outside
+    if own is None:
+        return data if outside is None else data.with_roles(replace(data.roles, outside=outside))
+    if outside is None:
+        raise ChoiceKitError(
+            f"These data have the outside option '{own}', and the model was fitted without one. Fit it "
+            "again on data that declare it with outside=, or add it with with_outside_option."
+        )
+    if not matches(own, [outside]):
+        raise ChoiceKitError(f"These data call the outside option '{own}', and the model '{outside}'.")
+    return data
+
+
+def history_to_make(columns: Sequence[Label], sample: Sample, design: Design) -> list[str]:
+    """The columns of earlier choices that the model reads and some data lack."""
+    used = design.variables.columns
+    return [name for name in sample.origin.history if matches(name, used) and not matches(name, columns)]
+
+
+def _with_history(data: Source, sample: Sample, design: Design, earlier: Source | None) -> Source:
+    """Make the columns of earlier choices that the model reads, as they were made for the fit."""
+    for name, settings in data.origin.history.items():
+        fitted = sample.origin.history.get(name, settings).smoothing
+        if settings.smoothing != fitted and matches(name, design.variables.columns):
+            raise ChoiceKitError(
+                f"The model was fitted on {name} with a smoothing of {fitted}, and these data have "
+                f"{settings.smoothing}. Leave it out, and it is made as it was for the fit."
+            )
+    for name in history_to_make(list(data.table.columns), sample, design):
+        cases = data.local(f"Making the column '{name}'")
+        if cases.shelf is None or cases.roles.panel is None or cases.roles.choice is None:
+            raise ChoiceKitError(
+                f"The model reads '{name}', which is made from earlier choices. Give these data the columns "
+                f"'{sample.roles.panel}' and '{sample.roles.choice}', or a column '{name}' of their own."
+            )
+        data = cases.with_values({name: cases.shelf.history_column(name, sample.origin.history[name])})
+    return data

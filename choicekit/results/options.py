@@ -1,0 +1,36 @@
+"""A model's options, and what they add to its formula."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from choicekit.aliases import Label
+from choicekit.design.design import Design
+from choicekit.design.formula import Formula, FormulaParts, Part
+from choicekit.design.set_terms import SetTerms
+from choicekit.errors import ChoiceKitError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A subclass adds fields. They are saved with the fit, and checked against their annotations on loading."""
+
+    base: Label = None
+
+    def parts(self, formula: Formula) -> FormulaParts:
+        parts = formula.parts
+        if len(parts) > 3:
+            raise ChoiceKitError(
+                f"'{formula.text}' has {len(parts)} parts; the most is 'generic | chooser | per-alternative'."
+            )
+        if len(parts) == 1 and not parts[0].intercept:
+            raise ChoiceKitError(
+                "The constants belong to the formula's second part. To leave them out, end it with '| 0'."
+            )
+        return FormulaParts(*parts, *[Part([])] * (4 - len(parts)))
+
+    def set_terms(self, alternatives: int) -> SetTerms | None:
+        return None
+
+    def settled(self, design: Design) -> Self:
+        """In the form that is saved, with labels spelt as the data have them."""
+        return self

@@ -1,0 +1,163 @@
+"""A model without data. It is what is saved, and all that a market sees."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from choicekit.aliases import Array, Frame, Label
+from choicekit.data.names import fold, matches
+from choicekit.data.roles import Role
+from choicekit.data.source import Source
+from choicekit.design.design import Design
+from choicekit.design.layout import Layout
+from choicekit.design.missing import Completeness, Missing
+from choicekit.errors import ChoiceKitError, NotProvided
+from choicekit.estimation.parameters import Parameters
+from choicekit.kernels.base import Kernel
+from choicekit.kernels.utility import Utility
+from choicekit.results import new_data
+from choicekit.results.claims import ErrorStructure, Mixture, View
+from choicekit.results.options import Options
+from choicekit.results.sample import Sample
+
+_WORDS_FOR_PRICE = {"price", "cost", "fare", "fee", "preis", "prix", "precio", "prezzo", "가격"}
+
+
+@dataclass(frozen=True)
+class Specification(ABC):
+    """A subclass gives a `title` and `make_kernel`, and `make_parameters` if it has more than the weights."""
+
+    kind: str
+    """The name of the model's class."""
+    formula: str
+    missing: Missing
+    options: Options
+    design: Design
+    sample: Sample
+    predicts_among_buyers: bool = False
+    """True of a model from a format 1 file, whose predictions offer the outside option only where it has a row."""
+
+    title: ClassVar[str]
+    explains: ClassVar[str] = "choices"
+    """What the likelihood is of. Likelihoods of different things are never compared."""
+
+    @abstractmethod
+    def make_kernel(self) -> Kernel: ...
+
+    def make_parameters(self) -> Parameters:
+        return Parameters.of(self.design)
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return self.make_kernel()
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return self.make_parameters()
+
+    @property
+    def utility(self) -> Utility:
+        return Utility(self.design.shape, self.design.owners)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout()
+
+    @property
+    def weight_names(self) -> list[str]:
+        """The names of the weights in the linear part of utility."""
+        return self.design.names
+
+    @property
+    def centrable(self) -> Array:
+        """A mask of the weights whose variables may be centred. Only where a shift of utility changes nothing."""
+        return np.zeros(len(self.design.weights), bool)
+
+    def kernel_at(self, theta: Array) -> Kernel:
+        """The kernel for evaluating the likelihood at given parameters."""
+        return self.kernel
+
+    def with_launch(self, label: Label, like: Label, nest: str | None) -> Self:
+        """With one more alternative, which shares the parameters of the one labelled `like`."""
+        if nest is not None and self.nests is None:
+            raise ChoiceKitError(f"{self.kind} has no nests, so leave out nest=.")
+        return replace(self, design=self.design.with_launch(label, like, nest))
+
+    # Claims. A model makes none of these unless it overrides them.
+
+    def weights(self) -> View:
+        """The weights of utility, with a column for each kind of person. Their ratios are willingness to pay."""
+        raise NotProvided(f"{self.kind} does not say that its parameters are weights of utility.")
+
+    def log_odds(self) -> View:
+        raise NotProvided(f"{self.kind} has no odds ratios. Use Market(fit).marginal_effects(column).")
+
+    def check_surplus(self, price: int) -> None:
+        """Object, with `NotProvided`, where the kernel's surplus in units of this weight's variable means nothing."""
+        return
+
+    def logit_values(self, held: Mapping[str, float]) -> dict[str, float]:
+        """Those of some fixed values that mean the same in a plain logit. On a scale of its own, only 0 does."""
+        return {name: value for name, value in held.items() if value == 0}
+
+    @property
+    def errors(self) -> ErrorStructure:
+        return ErrorStructure(self.kind)
+
+    @property
+    def assumes_iia(self) -> bool:
+        return False
+
+    @property
+    def mixture(self) -> Mixture | None:
+        return None
+
+    @property
+    def nests(self) -> dict[str, list[Label]] | None:
+        """As `NestedLogit` takes them."""
+        return None
+
+    # Data.
+
+    @property
+    def price(self) -> str | None:
+        """The column that is taken for the price: one called price, else the only one with a name like it."""
+        numeric = [name for name, is_numeric in self.design.attributes.items() if is_numeric]
+        found = matches("price", self.design.attributes) or list(filter(is_named_like_a_price, numeric))
+        return found[0] if len(found) == 1 else None
+
+    @property
+    def by_person(self) -> bool:
+        """Whether the likelihood's independent units are panel members."""
+        return self.layout.by_person and self.sample.members is not None
+
+    def completeness(self, with_outcome: bool = False) -> Completeness:
+        return Completeness(self.design.variables, self.missing, with_outcome)
+
+    def accept(self, data: Frame, roles: Sequence[Role] = (), earlier: Source | None = None) -> Source:
+        """New data. A plain frame gets its ids, its availability and the further `roles`, where it has them.
+
+        `earlier` are the estimation data, from which a panel member's loyalty carries on.
+        """
+        return new_data.accept(data, self.sample, self.design, roles, earlier)
+
+
+class LinearUtility(Specification):
+    """A model whose first parameters are the weights of a utility that only its errors add to."""
+
+    @property
+    def centrable(self) -> Array:
+        return np.ones(len(self.design.weights), bool)
+
+    def weights(self) -> View:
+        count = len(self.weight_names)
+        return View(lambda theta: self.parameters.uncentred(theta)[:count, None], self.weight_names)
+
+
+def is_named_like_a_price(column: Label) -> bool:
+    return bool(_WORDS_FOR_PRICE.intersection(re.findall(r"[^\W\d_]+", fold(column))))
