@@ -339,6 +339,24 @@ class TestHistory:
         fit.save(tmp_path / "model.json")
         assert ck.load(tmp_path / "model.json").predict(CLEAN).equals(fit.predict())
 
+    @pytest.mark.parametrize("rows", ["case % 6 == 5", "case % 6 > 2", "case % 2 == 1 and person > 3"])
+    @pytest.mark.parametrize("order", [None, "day"])
+    def test_a_slice_of_the_panel_keeps_each_members_history(self, rows, order):
+        frame = CLEAN.eval("day = -case")
+        data = data_of(frame, panel="person").with_loyalty(order=order).with_last_choice(order=order)
+        fit, some = ck.MultinomialLogit("price + loyalty + last_choice", data).fit(), frame.query(rows)
+        np.testing.assert_allclose(fit.predict(some), fit.predict()[some.index])
+
+    def test_later_cases_go_on_from_the_estimation_data(self):
+        early, late = CLEAN.query("case % 6 < 5"), CLEAN.query("case % 6 == 5")
+        fit = ck.MultinomialLogit("price + loyalty", data_of(early, panel="person").with_loyalty()).fit()
+        np.testing.assert_allclose(fit.predict(late), fit.predict(CLEAN)[late.index])
+
+    def test_a_loaded_model_refuses_a_slice_that_has_no_history(self, tmp_path):
+        ck.MultinomialLogit("loyalty", data_of(CLEAN, panel="person").with_loyalty()).fit().save(tmp_path / "m.json")
+        with pytest.raises(ck.ChoiceKitError, match="only 1.0 cases for each panel member"):
+            ck.load(tmp_path / "m.json").predict(CLEAN.query("case % 6 == 5"))
+
     def test_another_smoothing_at_prediction_is_refused(self):
         data = data_of(CLEAN, panel="person")
         with pytest.raises(ck.ChoiceKitError, match="smoothing of 0.6"):

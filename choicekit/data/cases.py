@@ -38,8 +38,8 @@ class Shelf(Protocol):
 
     def without_outcome(self) -> Self: ...
 
-    def history_column(self, name: str, settings: HistoryColumn) -> Array:
-        """Loyalty or the last choice, by row. Cases without a choice count as choices of the outside option."""
+    def history_column(self, name: str, settings: HistoryColumn, earlier: "Cases | None") -> Array:
+        """Loyalty or the last choice by row, going on from earlier data. No choice is one of the outside option."""
 
     def without_alternatives(self, labels: Sequence[Label]) -> "Cases": ...
 

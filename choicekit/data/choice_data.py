@@ -9,7 +9,8 @@ import pandas as pd
 
 from choicekit.aliases import Array, Frame, Label
 from choicekit.data import history, wide
-from choicekit.data.cases import Shelf
+from choicekit.data.cases import Cases, Shelf
+from choicekit.data.continuation import with_earlier_cases
 from choicekit.data.description import check_outside_is_offered, describe, origin_for
 from choicekit.data.frames import assigned, to_pandas
 from choicekit.data.long import LongCases
@@ -256,8 +257,11 @@ class ChoiceData(LongCases):
         code = self.match_labels([alternative], self._alternatives)[0]
         return (self.sets.alts.codes == code) & (code >= 0)
 
-    def history_column(self, name: str, settings: HistoryColumn) -> Array:
-        whole = self if self.roles.outside is None else self.offering_outside(self.roles.outside)
+    def history_column(self, name: str, settings: HistoryColumn, earlier: Cases | None) -> Array:
+        whole: LongCases = self if self.roles.outside is None else self.offering_outside(self.roles.outside)
+        if earlier is not None:
+            whole.require_choices()
+            whole = with_earlier_cases(whole, earlier, settings.order)
         return history.COLUMNS[name](whole, settings)[: len(self.table)]
 
     def without_alternatives(self, labels: Sequence[Label]) -> Self:

@@ -6,12 +6,15 @@ from dataclasses import replace
 from choicekit.aliases import Frame, Label
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import with_roles
+from choicekit.data.continuation import can_continue
 from choicekit.data.names import matches
 from choicekit.data.roles import Role
 from choicekit.data.source import Source, is_source
 from choicekit.design.design import Design
-from choicekit.errors import ChoiceKitError, listing
+from choicekit.errors import ChoiceKitError, listing, warn
 from choicekit.results.sample import Sample
+
+_FEWEST_CASES_EACH = 4
 
 
 def columns_of(frame: Frame) -> list[Label]:
@@ -104,5 +107,25 @@ def _with_history(data: Source, sample: Sample, design: Design, earlier: Source 
                 f"The model reads '{name}', which is made from earlier choices. Give these data the columns "
                 f"'{sample.roles.panel}' and '{sample.roles.choice}', or a column '{name}' of their own."
             )
-        data = cases.with_values({name: cases.shelf.history_column(name, sample.origin.history[name])})
+        known = earlier.local(name) if earlier is not None and earlier.is_local else None
+        if known is None or not can_continue(cases, known):
+            known = None
+            _check_whole_histories(cases, sample, name)
+        data = cases.with_values({name: cases.shelf.history_column(name, sample.origin.history[name], known)})
     return data
+
+
+def _check_whole_histories(cases: Cases, sample: Sample, name: str) -> None:
+    """With nothing earlier to go on from, a late slice of a panel would make everyone a first-time buyer."""
+    assert cases.members is not None
+    own, fitted = cases.nobs / len(cases.members.labels), sample.cases / (sample.members or sample.cases)
+    if own >= fitted / 2:
+        return
+    message = (
+        f"The model reads '{name}', which is made from earlier choices, and these data have only {own:.1f} cases for "
+        f"each panel member, against {fitted:.1f} in the fit. Give each member's earlier cases too, or a column "
+        f"'{name}'. If these are their first cases, make it with with_{name}."
+    )
+    if own < _FEWEST_CASES_EACH:
+        raise ChoiceKitError(message)
+    warn(message)
