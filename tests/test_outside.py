@@ -1,11 +1,14 @@
 """The outside option is never a product, and is open to every case."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from simulation import assert_recovers, attributes, choose, data_of, logit, nested_frame
+from simulation import assert_recovers, attributes, choose, data_of, logit, logit_frame, nested_frame
 
 import choicekit as ck
+from choicekit.results.sample import Observed
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +143,57 @@ def test_a_loaded_model_remembers_undeclared_rows(survey, tmp_path):
     logit(survey).save(tmp_path / "model.json")
     with pytest.raises(ck.ChoiceKitError, match="outside='none'"):
         ck.Market(ck.load(tmp_path / "model.json"), survey.head(4))
+
+
+SHUFFLED = {
+    "unlabelled and shuffled": lambda frame: (frame.sample(frac=1, random_state=0).drop(columns="alt"), {"alt": None}),
+    "rotating labels": lambda frame: (frame.assign(alt=(frame.index + frame["case"]) % 4), {}),
+    "concept ids": lambda frame: (frame.assign(alt=frame.index), {}),
+    "declared by a place that varies": lambda frame: (
+        frame.query("alt != 'c' or choice == 1 or case % 2 == 0").drop(columns="alt"),
+        {"alt": None, "outside": 4},
+    ),
+}
+
+
+@pytest.mark.parametrize("relabel", SHUFFLED.values(), ids=SHUFFLED)
+def test_rows_whose_label_changes_are_never_taken_for_a_product(survey, relabel):
+    frame, roles = relabel(survey.head(2000))
+    with pytest.raises(ck.ChoiceKitError, match="label or place changes"):
+        ck.Market(logit(frame, "price + quality | 0", **roles))
+
+
+def test_a_base_level_in_each_case_is_no_suspect():
+    frame = logit_frame(labels="abc").assign(size=lambda f: (f.index + f["case"]) % 3)
+    assert logit(frame.eval("big = size == 1").eval("huge = size == 2"), "big + huge | 0").alerts == ()
+
+
+class TestNumberedLikeTheProducts:
+    @pytest.fixture
+    def fit(self, survey):
+        return logit(survey.assign(alt=survey.index % 4 + 1), "price | 0", outside=4)
+
+    def test_a_row_of_zeros_under_another_label_is_refused(self, fit):
+        with pytest.raises(ck.ChoiceKitError, match="alternative 'none'.*Leave such rows out"):
+            fit.predict(pd.DataFrame({"case": 1, "alt": ["A", "B", "none"], "price": [2, 3, 0]}))
+
+    def test_a_product_under_its_number_is_refused(self, fit):
+        with pytest.raises(ck.ChoiceKitError, match="takes 4 for .bought nothing."):
+            fit.predict(pd.DataFrame({"case": 1, "alt": range(1, 6), "price": 2}))
+
+    def test_unless_the_fits_own_rows_were_filled_in(self, survey):
+        frame = survey.assign(alt=survey.index % 4 + 1, price=survey["price"].replace(0, 2))
+        fit = logit(frame, "price | 0", outside=4)
+        assert fit.predict(frame).equals(fit.predict())
+
+
+def test_a_model_that_recorded_nothing_goes_by_the_markets_rows(survey, tmp_path):
+    frame = survey.replace({"alt": {"none": "z"}})
+    logit(frame).save(tmp_path / "model.json")
+    loaded = ck.load(tmp_path / "model.json")
+    as_from_format_1 = replace(loaded, saved=replace(loaded.saved, observed=Observed(support=None)))
+    with pytest.raises(ck.ChoiceKitError, match="outside='z'"):
+        ck.Market(as_from_format_1, frame)
 
 
 def test_a_free_product_can_be_declared_one(survey):

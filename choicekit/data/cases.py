@@ -49,7 +49,7 @@ class Shelf(Protocol):
     def offering_outside(self, label: Label, market_size: Label = None) -> "Cases":
         """With a row for the outside option in every case."""
 
-    def undeclared_outside(self, attributes: Mapping[str, bool]) -> Label:
+    def undeclared_outside(self, attributes: Mapping[str, bool], ignored: Sequence[Label]) -> Label:
         """An alternative that has none of some attributes and so looks like "bought nothing", or None."""
 
     def previous_choices(self, order: Label) -> Array | None:

@@ -283,11 +283,11 @@ class ChoiceData(LongCases):
     def offering_outside(self, label: Label, market_size: Label = None) -> Self:
         return with_outside_rows(self, label if self.roles.outside is None else self.roles.outside, market_size)
 
-    def undeclared_outside(self, attributes: Mapping[str, bool]) -> Label:
-        if self.roles.outside is not None or self.roles.rules_out_outside:
+    def undeclared_outside(self, attributes: Mapping[str, bool], ignored: Sequence[Label]) -> Label:
+        if self.roles.rules_out_outside:
             return None
-        ignored = [self.roles.alt, *history.COLUMNS]
-        return find_undeclared(self, {name: kind for name, kind in attributes.items() if not matches(name, ignored)})
+        own = {name: kind for name, kind in attributes.items() if not matches(name, [self.roles.alt, *history.COLUMNS])}
+        return find_undeclared(self, own, ignored)
 
     def previous_choices(self, order: Label) -> Array | None:
         if self.members is None or self.roles.choice is None or (order is None and not history.ids_give_order(self)):

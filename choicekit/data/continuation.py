@@ -21,10 +21,9 @@ def _member_places(data: Cases, among: Cases) -> Array:
 
 def can_continue(data: Cases, earlier: Cases) -> bool:
     """Whether any panel member is in both, and their cases can be put in one order."""
-    has_choices = earlier.members is not None and earlier.roles.choice is not None
-    return (
-        has_choices and len(data.roles.case) == len(earlier.roles.case) and (_member_places(data, earlier) >= 0).any()
-    )
+    if earlier.members is None or earlier.roles.choice is None or len(data.roles.case) != len(earlier.roles.case):
+        return False
+    return bool((_member_places(data, earlier) >= 0).any())
 
 
 def _choices(data: Cases, new: Cases, order: Label) -> pd.DataFrame:

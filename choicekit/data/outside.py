@@ -1,6 +1,6 @@
 """The outside option, "bought nothing": adding its rows, and noticing rows that were not declared as such."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import TypeVar
@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from choicekit.aliases import Array, Label
+from choicekit.data.cases import Cases
 from choicekit.data.long import LongCases
-from choicekit.data.names import fold
+from choicekit.data.names import fold, matches
 from choicekit.errors import ChoiceKitError
 
 Long = TypeVar("Long", bound=LongCases)
+UNDER_ANY_LABEL = "a row under changing labels"
+"""What `find_undeclared` gives where "bought nothing" has no one label."""
 _WORDS_FOR_NONE = {"none", "neither", "nothing", "no", "outside", "opt", "optout", "nobuy", "nochoice", "없음", "keine"}
 
 
@@ -82,12 +85,50 @@ def _refuse_unknown_names(data: LongCases, label: Label) -> None:
         )
 
 
-def find_undeclared(data: LongCases, attributes: Mapping[str, bool]) -> Label:
-    """The label of an alternative that has no attributes where the others do, or None.
+def sounds_like_none(label: Label) -> bool:
+    words = "".join(letter if letter.isalpha() else " " for letter in fold(label)).split()
+    return bool(_WORDS_FOR_NONE.intersection(words))
+
+
+def blank_rows(data: Cases, attributes: Mapping[str, bool]) -> Array:
+    """A mask of the products' rows that are 0 in every numeric attribute; all false if there is no such attribute."""
+    numeric = [name for name, is_numeric in attributes.items() if is_numeric]
+    is_blank = np.full(len(data.table), bool(numeric))
+    if data.product_rows is not None:
+        is_blank &= data.product_rows
+    for name in numeric:
+        if is_blank.any():
+            is_blank &= data.numbers(name) == 0
+    return is_blank
+
+
+def find_undeclared(data: LongCases, attributes: Mapping[str, bool], ignored: Collection[Label]) -> Label:
+    """What looks like "bought nothing" and is not declared so: a label, `UNDER_ANY_LABEL`, or None.
 
     `attributes` are a model's columns, and whether each is read as numbers. A product can be 0 in all of those, as
-    a car is in waiting time. So unless the label itself says "none", no other column may describe it either.
+    a car is in waiting time. So unless the label itself says "none", no column but the `ignored` may describe it.
     """
+    if _has_one_blank_row_each(data, attributes, ignored):
+        return UNDER_ANY_LABEL
+    return None if data.roles.outside is not None else _blank_alternative(data, attributes, ignored)
+
+
+def _has_one_blank_row_each(data: LongCases, attributes: Mapping[str, bool], ignored: Collection[Label]) -> bool:
+    """Whether each case has one such row, declared or not, and their labels differ."""
+    is_blank = blank_rows(data, attributes)
+    if not is_blank.any():
+        return False
+    is_none = is_blank if data.roles.outside is None else is_blank | data.rows_labelled(data.roles.outside)
+    if (data.sets.case_sums(is_none) != 1).any() or len(np.unique(data.sets.alts.codes[is_none])) < 2:
+        return False
+    # A base level is 0 in every dummy. It takes an amount that no other row lacks, such as a price, to tell them apart.
+    others = [data.numbers(name)[data.sets.rows][~is_none[data.sets.rows]] for name in attributes if attributes[name]]
+    if not any(values.all() and len(np.unique(values)) > 1 for values in others):
+        return False
+    return len(others) > 1 or not _is_described(data, np.flatnonzero(is_blank), ignored)
+
+
+def _blank_alternative(data: LongCases, attributes: Mapping[str, bool], ignored: Collection[Label]) -> Label:
     alternatives = data.alternatives
     rows = data.sets.rows
     alts = data.sets.alts.codes[rows]
@@ -114,8 +155,9 @@ def find_undeclared(data: LongCases, attributes: Mapping[str, bool]) -> Label:
     if not rivals_change:
         return None
     for code in np.flatnonzero(is_candidate):
-        words = "".join(letter if letter.isalpha() else " " for letter in fold(alternatives[code])).split()
-        if _WORDS_FOR_NONE.intersection(words) or (has_gap[code] and not _is_described(data, rows[alts == code])):
+        if sounds_like_none(alternatives[code]) or (
+            has_gap[code] and not _is_described(data, rows[alts == code], ignored)
+        ):
             return alternatives[code]
     return None
 
@@ -129,10 +171,11 @@ def _constant_and_private(codes: Array, alts: Array, size: int) -> tuple[Array, 
     return is_constant, is_constant & (uses[example + 1] == np.bincount(alts, minlength=size))
 
 
-def _is_described(data: LongCases, rows: Array) -> bool:
+def _is_described(data: LongCases, rows: Array, ignored: Collection[Label]) -> bool:
     """Whether any column that tells alternatives apart changes over these rows. Row numbers do not count."""
+    ignored = [*ignored, *data.roles.columns(["alt", "choice", "count", "available"]).values(), *data.origin.history]
     for name, column in data.table.items():
-        if name in (data.roles.choice, data.roles.count, data.roles.available, *data.origin.history):
+        if matches(name, ignored):
             continue
         if not isinstance(column.iloc[rows[0]], Hashable) or column.iloc[rows].nunique() < 2:
             continue
@@ -143,6 +186,13 @@ def _is_described(data: LongCases, rows: Array) -> bool:
 
 
 def undeclared_message(label: Label) -> str:
+    if label == UNDER_ANY_LABEL:
+        return (
+            'Each case has one row with no attributes, which looks like "bought nothing" and not like a product that '
+            "is free, but its label or place changes. Give those rows the label 'none' in the alt= column, declare them "
+            "with outside='none', end the formula with '| 0', and fit again. If they are products, pass outside=False "
+            "(--no-outside)."
+        )
     return (
         f"'{label}' has no attributes in any case, so it looks like \"bought nothing\" and not like a product that is "
         f"free. Declare it with outside={label!r} in ChoiceData or read (--outside on the command line), and fit "

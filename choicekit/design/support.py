@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from choicekit.aliases import Label
+from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.names import text
 from choicekit.data.source import Source
@@ -80,6 +80,22 @@ def _observe(data: Cases, name: str, design: Design) -> ColumnSupport:
     )
 
 
-def undeclared_outside(data: Cases, design: Design) -> Label:
-    """The label of an alternative that has none of the attributes that the design reads, or None."""
-    return None if data.shelf is None else data.shelf.undeclared_outside(design.attributes)
+def undeclared_outside(data: Cases, design: Design, outcome: Label = None) -> Label:
+    """An alternative that has none of the design's attributes, or None. The `outcome` column describes nothing."""
+    return None if data.shelf is None else data.shelf.undeclared_outside(design.attributes, [outcome])
+
+
+def looks_like_a_product(data: Cases, design: Design, support: Support) -> Array:
+    """A mask of the rows that are above 0, and near the products' range, in every attribute that is never 0."""
+    amounts = {name: support[name] for name in design.attributes if name in support and support[name].low > 0}
+    is_like = np.full(len(data.table), bool(amounts))
+    for name, column in amounts.items():
+        is_like &= (data.numbers(name) >= column.low / 2) & (data.numbers(name) <= 2 * column.high)
+    return is_like
+
+
+def outside_has_attributes(data: Cases, design: Design, support: Support) -> bool:
+    outside = design.variables.outside
+    if outside is None or data.shelf is None:
+        return False
+    return bool((data.shelf.rows_of(outside) & looks_like_a_product(data, design, support)).any())

@@ -62,7 +62,9 @@ class Market(Displayable):
         refuse_undeclared_outside(fit.observed.undeclared_outside, "Market answers")
         support = fit.observed.support
         if support is None:  # A format 1 file recorded neither, so the market's own cases stand in.
-            refuse_undeclared_outside(undeclared_outside(cases, design), "Market answers")
+            refuse_undeclared_outside(
+                undeclared_outside(cases, design, specification.sample.roles.outcome), "Market answers"
+            )
             support = observe(design, cases)
         if not cases.case_mass().sum() > 0:
             raise ChoiceKitError("Every case in this market has a weight of zero. Check the weights or counts.")

@@ -19,6 +19,7 @@ from choicekit.errors import ChoiceKitError, check_option, warn
 from choicekit.paths import FileName
 from choicekit.results import saving, summary
 from choicekit.results.alerts import wrong_sign
+from choicekit.results.blank_rows import refuse_misread_outside
 from choicekit.results.claims import View
 from choicekit.results.prediction import Predictor
 from choicekit.results.sample import Observed
@@ -162,7 +163,10 @@ class Fit(Statistics, Displayable):
     # New data.
 
     def accept(self, data: Frame, roles: Sequence[Role] = ()) -> Source:
-        return self.specification.accept(data, roles, None if self.training is None else self.training.cases)
+        accepted = self.specification.accept(data, roles, None if self.training is None else self.training.cases)
+        if accepted.is_local:
+            refuse_misread_outside(accepted.local("This"), self.specification.design, lambda: self.observed)
+        return accepted
 
     def _to_predict(self, data: Frame) -> Source:
         self._warn_if_unconverged()

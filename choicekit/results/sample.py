@@ -10,7 +10,7 @@ from choicekit.data.clusters import default_groups
 from choicekit.data.roles import Origin, Roles
 from choicekit.data.source import Source
 from choicekit.design.design import Design
-from choicekit.design.support import Support, observe, undeclared_outside
+from choicekit.design.support import Support, observe, outside_has_attributes, undeclared_outside
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,14 @@ class Observed:
     """None for a format 1 file, which did not record it."""
     undeclared_outside: Label = None
     """An alternative that the data show to be "bought nothing" though they do not declare it."""
+    outside_has_attributes: bool = False
+    """Whether the ignored cells of the outside option looked like a product's."""
 
     @classmethod
     def of(cls, used: Source, design: Design) -> Self:
-        return cls(observe(design, used), used.parts.first(partial(undeclared_outside, design=design)))
+        support = observe(design, used)
+        return cls(
+            support,
+            used.parts.first(partial(undeclared_outside, design=design)),
+            used.parts.first(partial(outside_has_attributes, design=design, support=support)),
+        )

@@ -23,9 +23,8 @@ PRODUCTS = "products"
 def outside_of(fit: Fit) -> Label:
     """The outside option's label, declared or not; None if there is none."""
     design = fit.specification.design
-    return (
-        design.variables.outside if design.variables.outside in design.alternatives else fit.observed.undeclared_outside
-    )
+    labels = (design.variables.outside, fit.observed.undeclared_outside)
+    return next((label for label in labels if label in design.alternatives), None)
 
 
 def candidate_trees(closeness: Array, codes: Array) -> list[Tree]:
