@@ -213,6 +213,13 @@ def test_the_nest_of_all_products_is_always_tried(added):
     assert "against buying nothing" in test.findings
 
 
+def test_products_under_new_names_stay_in_the_nest_of_all_products(added):
+    truth = {"price": -1, "asc:none": -2, "lambda:products": 0.5}
+    given = ck.NestedLogit("price | 0", added, nests={"products": ["a", "b", "c"]}).with_params(truth)
+    shelf = pd.DataFrame({"case": 1, "alt": ["a", "b"], "price": [1.5, 2]})
+    np.testing.assert_allclose(given.predict(shelf.assign(alt=["new", "newer"])), given.predict(shelf))
+
+
 def test_it_is_never_suggested_in_a_nest_with_brands():
     frame = nested_frame(4000).replace({"alt": {"d": "none"}})
     test = ck.iia_test(logit(frame, outside="none"), nests={"odd": ["c", "none"]})

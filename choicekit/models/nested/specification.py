@@ -66,11 +66,16 @@ class NestedSpecification(LinearUtility):
             nest = ROOT if matches(nest, [ROOT]) else find(nest, [each.name for each in self.tree.nests], "nest")
         return super().with_launch(label, like, nest)
 
+    @property
+    def nest_of_all_products(self) -> str | None:
+        products = {label for label in self.design.alternatives if label != self.design.variables.outside}
+        return next((nest.name for nest in self.tree.branches if set(nest.members) == products), None)
+
     def _homes(self) -> list[str]:
         """The nest of each alternative code, and last that of any alternative which the model has not seen."""
         by_label = {label: nest.name for nest in self.tree.nests for label in nest.leaves}
         homes = [by_label.get(label, ROOT) for label in self.design.alternatives]
-        of_unseen = ROOT
+        of_unseen = ROOT if self.nest_of_all_products is None else self.nest_of_all_products
         for launch in self.design.launches:
             by_default = homes[launch.like] if launch.like >= 0 else of_unseen
             homes.append(by_default if launch.nest is None else launch.nest)
