@@ -5,7 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from simulation import assert_recovers, attributes, choose, data_of, logit, logit_frame, nested_frame
+from simulation import (
+    assert_recovers,
+    attributes,
+    choose,
+    data_of,
+    logit,
+    logit_frame,
+    nested_frame,
+    sales_frame,
+    systematic,
+)
 
 import choicekit as ck
 from choicekit.results.sample import Observed
@@ -225,3 +235,29 @@ def test_it_is_never_suggested_in_a_nest_with_brands():
     test = ck.iia_test(logit(frame, outside="none"), nests={"odd": ["c", "none"]})
     assert test.suggested_nests is not None
     assert "none" not in str(test.suggested_nests)
+
+
+class TestMarketSize:
+    @pytest.fixture
+    def frame(self):
+        """Price moves the category's volume much less than it moves brands' shares."""
+        frame = sales_frame(300).assign(size=lambda f: 5000 * (1 + f["case"] % 3))
+        pull = np.exp(systematic(frame)).groupby(frame["case"]).transform("sum")
+        return frame.assign(units=frame["units"] * pull**0.3 * frame["size"] / 5000)
+
+    @pytest.fixture
+    def fit(self, frame):
+        data = ck.ChoiceData(frame, "case", "alt", count="units").with_outside_option("none", "size")
+        return ck.MultinomialLogit("price + quality", data).fit()
+
+    def test_a_logits_responses_say_that_they_rest_on_it(self, fit):
+        assert "market size 'size' decides" in ck.Market(fit).elasticities("price").alerts[0]
+
+    def test_the_suggested_tree_does_not_rest_on_it(self, fit):
+        assert ck.Market(ck.iia_test(fit).suggested_fit).elasticities("price").alerts == ()
+
+    def test_weeks_without_sales_count_by_it(self, fit, frame):
+        plans = frame.assign(price=frame["price"] * 1e4 / frame["size"])
+        np.testing.assert_allclose(
+            *(ck.Market(fit, each).shares().estimate for each in (plans, plans.drop(columns="units")))
+        )

@@ -46,6 +46,18 @@ def refuse_percentages(offers: Offers, column: Label, purpose: str) -> None:
         )
 
 
+def resting_on_market_size(offers: Offers) -> tuple[str, ...]:
+    """An alert for answers about substitution, if a guess and not the data says how much goes to "bought nothing"."""
+    specification = offers.specification
+    size = specification.sample.origin.market_size
+    if size is None or offers.outside is None or specification.nest_of_all_products is not None:
+        return ()
+    return (
+        f"In this model the market size '{size}' decides how much lost volume leaves the category. A NestedLogit "
+        "with all the products in one nest lets the data decide.",
+    )
+
+
 def beyond_range(offers: Offers) -> tuple[str, ...]:
     """An alert for each column whose values leave those that the model was fitted on."""
     ignored = [*history.COLUMNS, offers.cases.roles.alt]

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from choicekit.aliases import Frame, Label
+from choicekit.data.cases import Cases
+from choicekit.data.names import matches
 from choicekit.design.support import observe, undeclared_outside
 from choicekit.display.document import Displayable
 from choicekit.display.estimate import Estimate
@@ -18,13 +20,14 @@ from choicekit.market import pricing, responses, scenarios
 from choicekit.market.calibration import calibrated
 from choicekit.market.change import Change, change_between
 from choicekit.market.demand import Demand
-from choicekit.market.limits import beyond_range
+from choicekit.market.limits import beyond_range, resting_on_market_size
 from choicekit.market.offers import Offers
 from choicekit.market.population import population_of
 from choicekit.market.shares import Shares, shares_table
 from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.fit import Fit, checked
 from choicekit.results.new_data import offering_outside
+from choicekit.results.sample import Sample
 
 MOST_SHARES = 200_000
 Result = TypeVar("Result", bound=Estimate)
@@ -57,7 +60,7 @@ class Market(Displayable):
             fit.require_training("Market without data").cases if data is None else fit.accept(data, ["weight", "count"])
         )
         offered = offering_outside(given.local("Market"), specification.sample, design)
-        cases = specification.completeness().complete_cases(offered)
+        cases = _sized(specification.completeness().complete_cases(offered), specification.sample)
         design.codes(cases, specification.layout.named)
         refuse_undeclared_outside(fit.observed.undeclared_outside, "Market answers")
         support = fit.observed.support
@@ -100,6 +103,9 @@ class Market(Displayable):
         is_as_fitted = training is not None and self._demand.cases is training.cases
         beyond = () if is_as_fitted else beyond_range(self._demand.offers)
         return (*self._fit.alerts_with(price or self._price), *beyond)
+
+    def _response_alerts(self, price: str | None = None) -> tuple[str, ...]:
+        return (*self._alerts(price), *resting_on_market_size(self._demand.offers))
 
     def _noted(self, result: Result) -> Result:
         return replace(result, notes=(*result.notes, *self._notes))
@@ -148,7 +154,7 @@ class Market(Displayable):
             The row is the share that responds and the column is the alternative that changes. A column that
             describes the chooser changes for the whole case, and gives a Series.
         """
-        return self._noted(replace(responses.elasticities(self._demand, column, of), alerts=self._alerts()))
+        return self._noted(replace(responses.elasticities(self._demand, column, of), alerts=self._response_alerts()))
 
     def marginal_effects(self, column: str, of: Label = None) -> Estimate:
         """Average marginal effects on the shares; for a 0/1 column such as a display, the lift from 0 to 1.
@@ -163,7 +169,9 @@ class Market(Displayable):
         Estimate
             Shaped as for `elasticities`. A category that describes the chooser gets a column for each level.
         """
-        return self._noted(replace(responses.marginal_effects(self._demand, column, of), alerts=self._alerts()))
+        return self._noted(
+            replace(responses.marginal_effects(self._demand, column, of), alerts=self._response_alerts())
+        )
 
     def scale(self, column: str, factors: float | Mapping[Label, float]) -> Self:
         """Multiply a column.
@@ -269,7 +277,7 @@ class Market(Displayable):
         if len(before._steps) > shared:
             title += f", against: {'; '.join(before._steps)}"
         price = self._price_named(price)
-        alerts = tuple(dict.fromkeys([*self._alerts(price), *before._alerts(price)]))
+        alerts = tuple(dict.fromkeys([*self._response_alerts(price), *before._alerts(price)]))
         return self._noted(change_between(before._demand, self._demand, title, price, own, alerts))
 
     def best_price(
@@ -297,5 +305,16 @@ class Market(Displayable):
             An `Estimate` of the best prices, with `demand`, `revenue` and `profit` curves.
         """
         price = self._price_named(price) or self._fit.specification.design.variables.name_of("price")
-        alerts = self._fit.alerts_with(price)
+        alerts = (*self._fit.alerts_with(price), *resting_on_market_size(self._demand.offers))
         return self._noted(pricing.best_price(self._demand, alternatives, cost, price, bounds, alerts))
+
+
+def _sized(cases: Cases, sample: Sample) -> Cases:
+    """Weeks that have no sales yet count by their market size, as those with sales do."""
+    sizes = matches(sample.origin.market_size, cases.table.columns)
+    if cases.roles.count is not None or sample.origin.market_size is None or not sizes:
+        return cases
+    by_row = cases.amounts(sizes[0], "market size", describes_case=True)
+    return cases.with_mass(
+        cases.case_mass() * cases.by_case(by_row, f"The market size '{sizes[0]}'", "Give each case one.")
+    )

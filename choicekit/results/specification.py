@@ -122,6 +122,11 @@ class Specification(ABC):
         """As `NestedLogit` takes them."""
         return None
 
+    @property
+    def nest_of_all_products(self) -> str | None:
+        """The name of one that holds every alternative but the outside option."""
+        return None
+
     # Data.
 
     @property

@@ -65,6 +65,9 @@ class NestSearch:
         tried: set[Tree] = set()
         for tree in candidates:
             found += self._pruned(tree, tried)
+        if self.logit.specification.sample.origin.market_size is not None:
+            # Without that nest, a guess at the market's size decides how much lost volume leaves the category.
+            found = [nested for nested in found if nested.specification.nest_of_all_products] or found
         return min(found, key=lambda nested: nested.bic, default=None)
 
     def _pruned(self, tree: Tree, tried: set[Tree]) -> Iterator[Fit]:
