@@ -198,6 +198,8 @@ class TestPricing:
         (lambda: MARKET.best_price("a", bounds=(-1, 5)), "cannot be negative"),
         (lambda: MARKET.elasticities("quality"), "'quality' runs from -"),
         (lambda: ck.Market(logit(FRAME, "I(price > 2)")).elasticities("price"), "threshold"),
+        (lambda: ck.Market(logit(FRAME.eval("lnprice = price"), "lnprice")).elasticities("lnprice"), "logarithm"),
+        (lambda: ck.Market(ck.LogisticRegression("choice ~ price", FRAME).fit()).set("price", -3), "negative"),
         (lambda: ck.Market(FIT.model), "Call .fit"),
     ],
 )

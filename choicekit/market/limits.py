@@ -1,16 +1,20 @@
 """Settings that no market can have, and those that the data do not speak for."""
 
+import re
+
 import numpy as np
 
 from choicekit.aliases import Label
 from choicekit.data import history
 from choicekit.data.labels import used_only
-from choicekit.data.names import matches, text
+from choicekit.data.names import fold, matches, text
 from choicekit.design.missing import Completeness
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, listing, unknown
 from choicekit.market.offers import Offers
+from choicekit.results.specification import is_named_like_a_price
 
+_NAMED_AS_A_LOG = re.compile(r"(^|[\W_])(log|ln)(10)?($|[\W_])|^(log|ln|l)(price|cost|fare)|^(log|ln)p$")
 _NOTICEABLE = 0.05
 """The share of a product's cases that must be beyond the observed range before a table says so."""
 
@@ -22,7 +26,8 @@ def refuse_impossible(offers: Offers, column: Label) -> None:
     name = design.variables.name_of(column)
     if design.variables.is_numeric(name):
         values = cases.of_products(cases.numbers(name))
-        if name in design.attributes and offers.support[name].low >= 0 and (values < 0).any():
+        is_an_amount = name in design.attributes or is_named_like_a_price(name)
+        if is_an_amount and offers.support[name].low >= 0 and (values < 0).any():
             raise ChoiceKitError(
                 f"This would make {name} negative ({cell(values.min())}), which it never is in the data. To cut it "
                 "by 5%, scale it by 0.95."
@@ -39,11 +44,15 @@ def refuse_percentages(offers: Offers, column: Label, purpose: str) -> None:
     """Refuse a column in which a percentage change means nothing."""
     support = offers.support_of(column)
     if support.changes_sign:
-        raise ChoiceKitError(
-            f"'{column}' runs from {cell(support.low)} to {cell(support.high)}, so a percentage change in it means "
-            f"nothing, and {purpose} needs one. If it is logged or centred, fit the raw column, with log() or "
-            "center() in the formula; or use marginal_effects."
-        )
+        sign = f"runs from {cell(support.low)} to {cell(support.high)}"
+    elif _NAMED_AS_A_LOG.search(fold(column)):
+        sign = "is a logarithm by its name"
+    else:
+        return
+    raise ChoiceKitError(
+        f"'{column}' {sign}, so a percentage change in it means nothing, and {purpose} needs one. If it is logged or "
+        "centred, fit the raw column, with log() or center() in the formula; or use marginal_effects."
+    )
 
 
 def resting_on_market_size(offers: Offers) -> tuple[str, ...]:
