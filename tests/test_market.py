@@ -253,6 +253,10 @@ def test_a_level_that_is_misspelt_under_a_comparison_is_refused():
         market.set("size", {"a": "Big"})
 
 
+def test_a_launch_says_which_columns_it_copies():
+    assert "new has the quality of b." in MARKET.add("new", like="b", price=2).shares().notes
+
+
 def test_a_launch_has_no_history():
     data = data_of(logit_frame(400, tasks=8), panel="person").with_loyalty().with_last_choice()
     market = ck.Market(ck.MultinomialLogit("price + loyalty + last_choice", data).fit())

@@ -91,6 +91,7 @@ class Market(Displayable):
     def _then(self, step: scenarios.Step) -> Self:
         market = copy.copy(self)
         market._demand, market._steps = step.demand, (*self._steps, step.words)
+        market._notes = [*self._notes, *step.notes]
         step.demand.offers.blocks  # noqa: B018 - so that a scenario that the model cannot take fails here, not later
         return market
 

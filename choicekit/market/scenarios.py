@@ -18,6 +18,7 @@ from choicekit.market.offers import Offers
 class Step(NamedTuple):
     demand: Demand
     words: str
+    notes: tuple[str, ...] = ()
 
 
 class _Edit(NamedTuple):
@@ -104,4 +105,6 @@ def launch(demand: Demand, name: Label, like: Label, nest: str | None, values: M
     for column, value in values.items():
         after = _with_edits(after, offers.column(column), [_Edit(is_new, value)])
     described = "".join(f", {column} = {value}" for column, value in values.items())
-    return Step(after, f"add {name}, like {like}{described}")
+    copied = [column for column in design.attributes if not matches(column, [*values, offers.cases.roles.alt])]
+    notes = (f"{name} has the {listing(copied, 20, quote=False)} of {like}.",) if copied else ()
+    return Step(after, f"add {name}, like {like}{described}", notes)
