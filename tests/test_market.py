@@ -146,6 +146,13 @@ class TestPricing:
         np.testing.assert_allclose(best.estimate, [1 + markup, 1.5 + markup], rtol=1e-4)
         assert not best.at_edge
 
+    def test_todays_price_is_kept_where_a_threshold_makes_it_the_best(self):
+        data = ck.ChoiceData(pd.DataFrame({"case": 1, "alt": ["a", "b"], "price": [2.99, 3]}), "case", "alt")
+        given = ck.MultinomialLogit("price + I(price > 2.99) | 0", data).with_params(
+            {"price": -1, "I(price > 2.99)": -3}
+        )
+        assert ck.Market(given).best_price("a", cost=1, bounds=(1, 5)).peak.estimate["gain in profit"] == 0
+
     def test_the_interval_matches_refits(self):
         prices = [ck.Market(logit(logit_frame(400, seed))).best_price("a", cost=1) for seed in range(25)]
         spread, claimed = (
