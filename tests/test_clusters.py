@@ -26,6 +26,10 @@ class TestTwoWay:
             str(sales_logit(store_frame(20, 60))).split()
         )
 
+    def test_a_key_of_one_column_is_told_how_to_get_it(self):
+        data = ck.ChoiceData(store_frame(5, 20).eval("key = store * 100 + week"), "key", "alt", count="units")
+        assert "groups=['store', 'week']" in " ".join(str(ck.MultinomialLogit("price", data).fit()).split())
+
     def test_a_handful_of_stores_are_no_clusters(self):
         assert list(sales_logit(store_frame(3, 60)).covariance.groups) == ["week"]
 

@@ -125,6 +125,7 @@ class Fit(Statistics, Displayable):
             Text(" ".join([*summary.describe_sample(specification), errors])),
             Table(estimates, {statistic: "hundredths", "p": "p"}),
             *alerts,
+            *map(Text, summary.describe_independence(specification, self.covariance)),
             *map(Text, summary.describe_estimation(estimation, has_profile=self.profile is not None)),
             *self.comments(),
             Table(self.labelled_measures().to_frame("value"), summary.MEASURE_FORMATS, header=False),

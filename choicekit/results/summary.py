@@ -49,6 +49,16 @@ def describe_errors(covariance: Covariance) -> str:
     return "robust (sandwich)" if covariance.kind == "robust" else "from the Hessian"
 
 
+def describe_independence(specification: Specification, covariance: Covariance) -> list[str]:
+    roles = specification.sample.roles
+    if roles.count is None or len(roles.case) > 1 or len(covariance.groups) > 1:
+        return []
+    return [
+        "If the cases are stores by weeks, these errors are too small, since stores share a week's shocks. Name both "
+        "columns: case=['store', 'week'], or fit(groups=['store', 'week'])."
+    ]
+
+
 def describe_estimation(estimation: Estimation, has_profile: bool) -> list[str]:
     notes = []
     if estimation.fixed:
