@@ -47,6 +47,15 @@ class TestIIA:
         verdict = ck.iia_test(logit(choose(frame, utility + rng.gumbel(size=len(frame))))).verdict
         assert "MixedLogit with random={'quality': 'normal'" in verdict
 
+    def test_a_panel_shows_tastes_that_single_choices_do_not(self):
+        rng = np.random.default_rng(0)
+        frame = attributes(rng, 3000, tasks=15).assign(display=lambda f: rng.integers(2, size=len(f)))
+        quality, display = rng.normal(size=(2, 200))[:, frame["person"]]
+        utility = 2 * quality * frame["quality"] + 1.5 * display * frame["display"] - frame["price"]
+        fit = logit(choose(frame, utility + rng.gumbel(size=len(frame))), "price + quality + display", panel="person")
+        test = ck.iia_test(fit)
+        assert ("display" in test.suggested_tastes, "display" in test.findings) == (True, False)
+
     def test_a_score_statistic_is_that_of_its_artificial_variable(self):
         frame = nested_frame(4000, scale=0.9)
         fit = logit(frame)

@@ -12,7 +12,7 @@ from choicekit.data.clusters import Clusters
 from choicekit.data.names import positions, text
 from choicekit.design.design import Design
 from choicekit.diagnostics.iia.nest_search import PRODUCTS, outside_of
-from choicekit.diagnostics.iia.score_tests import FEWEST_GROUPS, Hypotheses, score_tests
+from choicekit.diagnostics.iia.score_tests import FEWEST_GROUPS, Hypotheses, between_people, score_tests
 from choicekit.estimation.baselines import chosen_totals
 from choicekit.estimation.covariance import find_clusters
 from choicekit.kernels.logit import Logit
@@ -21,6 +21,7 @@ from choicekit.results.fit import Fit
 
 MOST_ALTERNATIVES = 40
 """Beyond this, pairs are tested and alternatives dropped only among the most chosen."""
+_CLEAR = 3.0
 
 
 def mask_of(design: Design, labels: list[Label]) -> Array:
@@ -85,6 +86,17 @@ class Evidence:
     def differing_tastes(self, alpha: float) -> list[str]:
         scores = self.scores
         return list(scores.index[(scores["kind"] == "taste") & (scores["z"] > 0) & (scores["pvalue"] <= alpha)])
+
+
+def tastes_that_last(fit: Fit) -> list[str]:
+    """On a panel, the generic weights that clearly differ between people, the clearest first."""
+    training, specification = fit.require_training("iia_test"), fit.specification
+    members = training.cases.local("iia_test").members
+    if members is None:
+        return []
+    z = between_people(Logit(specification.utility), training.blocks, fit.theta, members.codes)
+    generic = specification.design.column_names[0]
+    return [generic[place] for place in np.argsort(-z[: len(generic)]).tolist() if z[place] > _CLEAR]
 
 
 def _groupings(clusters: list[Clusters], cases: int) -> list[Array]:

@@ -11,7 +11,7 @@ from choicekit.aliases import Label
 from choicekit.data.names import text
 from choicekit.design.slopes import linear_weight
 from choicekit.diagnostics.iia import wording
-from choicekit.diagnostics.iia.evidence import Evidence, mask_of
+from choicekit.diagnostics.iia.evidence import Evidence, mask_of, tastes_that_last
 from choicekit.diagnostics.iia.hausman import HausmanRow, hausman
 from choicekit.diagnostics.iia.nest_search import NestSearch, candidate_trees
 from choicekit.display.document import Displayable
@@ -149,9 +149,10 @@ class IIATest(Displayable):
         specification = self._fit.specification
         if not self._can_be_relaxed or specification.sample.roles.count is not None:
             return {}
-        tastes: dict[str, Distribution] = dict.fromkeys(
-            self._evidence.differing_tastes(self._alpha)[:_MOST_TASTES], "normal"
-        )
+        names = self._evidence.differing_tastes(self._alpha)
+        if names:
+            names = list(dict.fromkeys([*names[: _MOST_TASTES // 2], *tastes_that_last(self._fit), *names]))
+        tastes: dict[str, Distribution] = dict.fromkeys(names[:_MOST_TASTES], "normal")
         # A normal price weight would have some people like paying more.
         price = None if specification.price is None else linear_weight(specification.design, specification.price)
         if price is not None and (name := specification.weight_names[price.place]) in tastes:

@@ -167,3 +167,19 @@ def _adjusted_pvalues(observed: Array, scores: Array, seed: int) -> Array:
         return (1 + REPLICATIONS - np.searchsorted(extremes, side * observed)) / (1 + REPLICATIONS)
 
     return np.minimum(np.minimum(tail(1) / EXPECTED_SIDE, tail(-1) / (1 - EXPECTED_SIDE)), 1)
+
+
+def between_people(kernel: Logit, blocks: Blocks[Block], theta: Array, person: Array) -> Array:
+    """For each weight, a z for whether a person's scores agree with each other, as they do where tastes differ.
+
+    One choice hardly shows a taste, so this finds far more than the tests above. It says nothing about IIA in a case.
+    """
+
+    def scores_and_squares(block: Block) -> tuple[Array, Array]:
+        scores = kernel.scores(theta, block, None)
+        return np.vstack([scores, np.square(scores)]), person[block.cases]
+
+    by_person = blocks.shards.first(lambda shard: sum_by_group(shard, scores_and_squares, int(person.max()) + 1))
+    sums, squares = np.split(by_person, 2, axis=1)
+    cross_products = np.square(sums) - squares  # (person, weight)
+    return cross_products.mean(axis=0) * np.sqrt(len(sums)) / np.maximum(cross_products.std(axis=0), 1e-300)
