@@ -125,3 +125,10 @@ def test_many_brands_get_their_own_elasticities_on_the_page_and_every_pair_in_th
         sum(row[:2] == ("a", "g") for row in openpyxl.load_workbook(tmp_path / "report.xlsx")["Elasticities"].values)
         == 1
     )
+
+
+def test_places_on_a_screen_are_not_headlined_as_brands(tmp_path):
+    fit = logit(logit_frame().drop(columns="alt"), alt=None)
+    assert "changes an alternative's share by" in " ".join(
+        str(ck.report(fit, tmp_path / "r.xlsx", price="price")).split()
+    )

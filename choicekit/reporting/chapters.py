@@ -167,10 +167,14 @@ def _elasticities(chapter: Chapter, request: Request) -> None:
         chapter.sections += [Table(own, table.kind), *table.alert_sections(), Text(table.notes[0]), note]
         chapter.appendix = table.sections()
     extremes = own["estimate"].sort_values()
-    chapter.finding = (
-        f"A 1% rise in its own {request.price} changes the share of {extremes.index[0]} by {extremes.iloc[0]:+.2f}%, "
-        f"and at the other extreme that of {extremes.index[-1]} by {extremes.iloc[-1]:+.2f}%."
-    )
+    rise, (low, high) = f"A 1% rise in its own {request.price} changes", extremes.iloc[[0, -1]]
+    if request.preferred.specification.design.has_weights_by_alternative or labels.dtype.kind not in "iu":
+        first, last = extremes.index[[0, -1]]
+        chapter.finding = (
+            f"{rise} the share of {first} by {low:+.2f}%, and at the other extreme that of {last} by {high:+.2f}%."
+        )
+    else:  # The numbers are places on a screen, not brands.
+        chapter.finding = f"{rise} an alternative's share by {low:+.2f}% to {high:+.2f}%."
 
 
 def _willingness(chapter: Chapter, request: Request) -> None:
