@@ -239,6 +239,13 @@ class TestRatios:
         quality, price = slopes.abs() * np.ptp(FRAME["quality"]), -fit.params["price"] * np.ptp(FRAME["price"])
         assert ck.importances(fit).estimate["quality"] == pytest.approx((quality / (quality + price)).mean())
 
+    def test_loyalty_is_no_attribute(self):
+        fit = ck.MultinomialLogit("price + quality + loyalty | 0", data_of(FRAME, panel="person").with_loyalty()).fit()
+        assert list(ck.importances(fit).estimate.index) == ["price", "quality"]
+
+    def test_an_importance_is_never_below_zero(self):
+        assert ck.importances(logit(FRAME.eval("noise = sin(case * price)"), "price + noise")).lower.min() >= 0
+
     def test_importances_by_class(self, fitted):
         table = ck.importances(fitted("latent"), by="class").estimate
         assert table.loc["price", "class1"] > 0.5 > table.loc["price", "class2"]

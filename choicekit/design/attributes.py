@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from choicekit.aliases import Array, Label
+from choicekit.data import history
 from choicekit.data.cases import Cases
+from choicekit.data.names import matches
 from choicekit.data.observations import Observations
 from choicekit.design.design import Design
 from choicekit.design.terms import Term
@@ -48,6 +50,8 @@ class Attributes:
         """By attribute. The alternatives themselves count as one, if they have constants or chooser weights."""
         found = {}
         for name in self.varying:
+            if matches(name, history.COLUMNS):
+                continue  # What someone bought before is nothing that a product can be given.
             is_alt = self.data.column_name(name) == self.data.roles.alt
             terms = self.design.reading(name, self.design.generic)
             terms = [term for term in terms if not (is_alt and self.design.reaches_outside(term))]

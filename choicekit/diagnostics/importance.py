@@ -80,8 +80,10 @@ def importances(fit: Fit, by: Literal["class"] | None = None) -> Estimate:
 
     answers = np.array([averaged(point) for point in range(len(uncertainty.points))])
     note = "Each person's, then averaged. They depend on the range of each attribute in the data."
+    if sum(column.is_binary for name, column in (fit.observed.support or {}).items() if name in pieces) > 1:
+        note += " Each 0/1 column counts as an attribute; if some are levels of one, make them one category."
     return Estimate.shaped(
-        uncertainty.interval(answers),
+        uncertainty.share_interval(answers),
         list(pieces),
         view.columns if by == "class" else None,
         "Attribute importances",

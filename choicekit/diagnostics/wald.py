@@ -20,8 +20,8 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
     ----------
     fit : Fit
     hypothesis : str or list of str
-        Such as ``"display = feature"`` or ``"display = 0, lambda:ground = 1"``. A name alone is tested as the
-        summary tests it.
+        Such as ``"display = feature"`` or ``"display = 0, lambda:ground = 1"``. A name alone is tested against 0,
+        or a λ against 1.
 
     Returns
     -------
@@ -53,6 +53,8 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
     pvalue = wald_pvalue(statistic, len(rows), covariance.df)
     if covariance.df is not None:
         note += " The p-value allows for their number, as Hotelling's test does."
+    if fit.profile is not None:
+        note += " With Firth's penalty, the summary's test of one parameter is the more reliable."
     return ChiSquaredTest(f"Wald test: {text}", statistic, len(rows), pvalue, note)
 
 
