@@ -90,3 +90,12 @@ def test_a_plot_shows_the_estimates():
     ax = ck.odds_ratios(FIT).plot()
     plt.close(ax.figure)
     np.testing.assert_allclose(ax.lines[1].get_xdata(), np.exp(FIT.params))
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("nested", "lambda:ab (no effect at 1)"), ("mixed", "price (log of its size)")]
+)
+def test_a_plot_marks_what_is_not_a_weight(fitted, name, label):
+    ax = fitted(name).plot()
+    plt.close(ax.figure)
+    assert label in [each.get_text() for each in ax.get_yticklabels()]

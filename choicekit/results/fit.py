@@ -63,6 +63,11 @@ class Fit(Statistics, Displayable):
         """What the summary adds below the estimates."""
         return []
 
+    def scale_notes(self) -> dict[str, str]:
+        """For each parameter that is not read like a weight, a few words for its label in a plot."""
+        nulls = self.specification.parameters.nulls
+        return {name: f"no effect at {null:g}" for name, null in nulls.items() if null}
+
     def draw_model(self, ax: "Axes | None", x: str | None) -> "Axes":
         raise ChoiceKitError(f"{self.specification.kind} has no picture of its own. Use plot() for the coefficients.")
 
@@ -157,9 +162,9 @@ class Fit(Statistics, Displayable):
         params = self.params
         lower, upper = np.full((2, len(params)), np.nan) if self.estimation is None else self._bounds(0.05).T
         title = f"{self.specification.title}: estimates"
-        return Estimate.shaped((params.to_numpy(), lower, upper), params.index, None, title, alerts=self.alerts).plot(
-            ax
-        )
+        notes = self.scale_notes()
+        labels = [f"{name} ({notes[name]})" if name in notes else name for name in params.index]
+        return Estimate.shaped((params.to_numpy(), lower, upper), labels, None, title, alerts=self.alerts).plot(ax)
 
     # New data.
 

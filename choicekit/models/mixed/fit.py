@@ -83,6 +83,10 @@ class MixedFit(MixtureFit):
             "overstates what a higher one earns. Make its taste '-lognormal'."
         ]
 
+    def scale_notes(self) -> dict[str, str]:
+        names = self.specification.weight_names
+        return {names[weight]: "log of its size" for weight in self.specification.taste_model.signs}
+
     def comments(self) -> list[Section]:
         specification = self.specification
         tastes, names = specification.taste_model, specification.weight_names
