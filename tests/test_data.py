@@ -262,6 +262,10 @@ class TestWide:
         with pytest.raises(ck.ChoiceKitError, match="no 'price' column for 'c'"):
             fit.predict(ck.ChoiceData.from_wide(table.drop(columns="price.c"), choice="bought"))
 
+    def test_the_columns_of_units_name_the_alternatives(self):
+        table = pd.DataFrame({"units_MM": [3, 1], "units_Trop": [1, 2], "price_MM": [1, 2], "price_Trop": [2, 1]})
+        assert ck.ChoiceData.from_wide(table, count="units").alternatives == ["MM", "Trop"]
+
     def test_without_a_choice_column(self):
         assert ck.ChoiceData.from_wide(self.wide("{}.{}").drop(columns="bought")).alternatives == list("abcd")
         with pytest.raises(ck.ChoiceKitError, match="alternatives="):

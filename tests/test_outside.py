@@ -59,6 +59,16 @@ def test_declared_rows_need_no_panel_member_and_may_be_the_base(survey, fit):
     assert declared.bse["quality"] == pytest.approx(fit.bse["quality"])
 
 
+def test_a_dummy_for_it_is_told_why_it_is_not_needed(survey):
+    with pytest.raises(ck.ChoiceKitError, match="has a constant of its own"):
+        logit(survey.eval("none = alt == 'none'"), "none + price | 0", outside="none")
+
+
+def test_adding_one_beside_the_real_one_points_to_that(survey):
+    with pytest.raises(ck.ChoiceKitError, match="'no_buy' is never chosen.*'none' means"):
+        ck.MultinomialLogit("price", data_of(survey).with_outside_option("no_buy")).fit()
+
+
 def test_a_label_that_no_row_has_is_refused(survey):
     with pytest.raises(ck.ChoiceKitError, match="with_outside_option"):
         data_of(survey, outside="nothing")

@@ -26,6 +26,12 @@ def has_family(headers: Sequence[Label], name: Label) -> bool:
     return any(fold(variable) == fold(name) for header in headers for variable, _ in _cuts(header))
 
 
+def labels_of_family(headers: Sequence[Label], name: Label) -> list[Label]:
+    """The alternatives for which a variable has a column."""
+    cuts = [label for header in headers for variable, label in _cuts(header) if fold(variable) == fold(name)]
+    return [int(label) if label.isdecimal() else label for label in dict.fromkeys(cuts)]
+
+
 def _cuts(header: Label) -> list[tuple[str, str]]:
     return [cut for style in (_label_last, _label_first) for cut in style(text(header).strip())]
 

@@ -31,7 +31,7 @@ def matches(name: Label, known: Iterable[Label]) -> list[Label]:
 def check_name(name: Label, need: str) -> None:
     """Refuse a column of values, a list or the like where one name is needed."""
     if not isinstance(name, Hashable) or type(name).__module__.startswith("choicekit"):
-        raise ChoiceKitError(f"{need}, such as 'price', and not as a {type(name).__name__}.")
+        raise ChoiceKitError(f"{need}, and not a {type(name).__name__}.")
 
 
 def as_list(names: Label) -> list[Label]:
@@ -43,7 +43,7 @@ def as_list(names: Label) -> list[Label]:
 
 def find(name: Label, known: Sequence[Label], kind: str = "column") -> Label:
     """The one column or label that a name means."""
-    check_name(name, f"A {kind} is given by its name")
+    check_name(name, f"Give one {kind.removesuffix(' called')} by its name")
     found = matches(name, known)
     if not found:
         raise unknown(kind, name, known)

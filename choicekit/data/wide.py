@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.aliases import Array, Label
-from choicekit.data.headers import Family, find_families, label_key
+from choicekit.data.headers import Family, find_families, label_key, labels_of_family
 from choicekit.data.names import as_list, check_name, find, fold, matches, new_name, positions, text
 from choicekit.data.numbers import holds_numbers
 from choicekit.data.roles import Origin
@@ -44,6 +44,8 @@ def lengthen(
     # The choice is either one column, or the shared name of a 0/1 column for each alternative.
     choice_column = find(choice, columns) if choice is not None and matches(choice, columns) else None
     listed = _listed(alternatives)
+    if not listed and choice_column is None and (choice or count) is not None:
+        listed = labels_of_family(columns, choice or count) or listed
     codes = alternatives if isinstance(alternatives, Mapping) else {}
     if codes and choice_column is not None:
         table[choice_column] = _decoded(table[choice_column], codes)

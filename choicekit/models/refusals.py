@@ -43,6 +43,11 @@ def unidentified(design: Design, names: list[str], involved: Array, blocks: Bloc
             f"The context term '{first}' is the same for all alternatives in every case, so these choice sets say "
             f"nothing about it. Hold it with fit(fixed={{'{first}': 0}})."
         )
+    if design.variables.outside is not None:
+        return ChoiceKitError(
+            f"'{first}' is the same for all products in every case. If it marks the outside option, leave it out: "
+            f"'{design.variables.outside}' has a constant of its own, and its cells are ignored."
+        )
     return ChoiceKitError(
         f"'{first}' does not vary within any case, so it cannot tell the alternatives apart. If it describes the "
         f"chooser, it belongs in the second part of the formula ('... | {first}'), or in an interaction with an "
@@ -53,8 +58,15 @@ def unidentified(design: Design, names: list[str], involved: Array, blocks: Bloc
 def separated(design: Design, names: list[str], involved: Array, blocks: Blocks[Block]) -> ChoiceKitError:
     constants = design.constant_positions
     variables = [names[each] for each in involved if each not in constants]
+    chosen, offered = chosen_totals(blocks, len(design.alternatives))
+    outside = design.variables.outside
+    if outside in design.alternatives and not chosen[design.code_of(outside)]:
+        return ChoiceKitError(
+            f"The outside option '{outside}' is never chosen, so its constant has no finite estimate. If one of "
+            f'{listing(label for label in design.alternatives if label != outside)} means "bought nothing", name that '
+            "one with outside= (--outside) instead."
+        )
     if design.constants:
-        chosen, offered = chosen_totals(blocks, len(design.alternatives))
         labels = np.array(design.alternatives, object)
         for extreme, how in (
             (chosen == 0, "never chosen"),
