@@ -189,9 +189,9 @@ def undeclared_message(label: Label) -> str:
     if label == UNDER_ANY_LABEL:
         return (
             'Each case has one row with no attributes, which looks like "bought nothing" and not like a product that '
-            "is free, but its label or place changes. Give those rows the label 'none' in the alt= column, declare them "
-            "with outside='none', end the formula with '| 0', and fit again. If they are products, pass outside=False "
-            "(--no-outside)."
+            "is free, but its label or place changes. Give those rows the label 'none' in the alt= column, "
+            "declare them with outside='none', end the formula with '| 0', and fit again. If they are products, pass "
+            "outside=False (--no-outside)."
         )
     return (
         f"'{label}' has no attributes in any case, so it looks like \"bought nothing\" and not like a product that is "

@@ -94,10 +94,10 @@ class Owner:
             joint = minimize(lambda trial: self._loss(trial) / scale, logs, bounds=bounds, options=options)
             logs = min(logs, joint.x, key=self._loss)
         # Rounding in the logs must not hide that a price is at its bound.
-        best = np.select([logs < low + _NEAR_EDGE, logs > high - _NEAR_EDGE], [self.low, self.high], np.exp(logs))
+        found = np.select([logs < low + _NEAR_EDGE, logs > high - _NEAR_EDGE], [self.low, self.high], np.exp(logs))
         # Nor may it step off today's price where that is the best, as at a threshold.
         is_in_bounds = ((self.low <= self.current) & (self.current <= self.high)).all()
-        trials = [self.current, best] if is_in_bounds else [best]
+        trials = [self.current, found] if is_in_bounds else [found]
         return max(trials, key=lambda prices: self.profit(self.at(prices).at(ESTIMATE))[0])
 
     def peak_at_points(self, prices: Array, is_inner: Array) -> Array:

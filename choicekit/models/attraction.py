@@ -79,7 +79,8 @@ class AttractionFit(Fit):
 
     def comments(self) -> list[Section]:
         notes = [
-            "Estimated by least squares on log-centred shares. Its likelihood cannot be compared with a choice model's.",
+            "Estimated by least squares on log-centred shares. Its likelihood cannot be compared with a choice "
+            "model's.",
             "It counts every case equally and fits logs, so its market shares can miss the observed ones; "
             "Market.calibrate matches them.",
         ]
