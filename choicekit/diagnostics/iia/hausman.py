@@ -81,9 +81,9 @@ def hausman(fit: Fit, dropped: Array, clusters: Sequence[Clusters], has_classic_
 
     influence = _Influence(kernel.utility, dropped, optimum.theta, variance @ basis.T, basis.T)
     robust_variance, robust_df = _robust_variance(Likelihood(influence, blocks), fit.theta, clusters)
-    if robust_df < df:
-        return row
     robust, rank = _quadratic_form(change, robust_variance)
+    if not rank or robust_df < df:
+        return row
     return row._replace(robust_statistic=robust, robust_pvalue=wald_pvalue(robust, rank, robust_df))
 
 
