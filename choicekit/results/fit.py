@@ -24,7 +24,7 @@ from choicekit.results.claims import View
 from choicekit.results.prediction import Predictor
 from choicekit.results.sample import Observed
 from choicekit.results.statistics import Statistics
-from choicekit.results.training import NamedModel
+from choicekit.results.training import LoadedModel, NamedModel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +42,7 @@ class Fit(Statistics, Displayable):
 
     @property
     def model(self) -> NamedModel:
-        return self.training or NamedModel(self.specification)
+        return self.training or LoadedModel(self.specification)
 
     @property
     def observed(self) -> Observed:

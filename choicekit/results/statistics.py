@@ -17,7 +17,7 @@ from choicekit.estimation.uncertainty import DeltaMethod, NoUncertainty, Uncerta
 from choicekit.results.estimation import Estimation
 from choicekit.results.profiles import Profiles
 from choicekit.results.saving import Content
-from choicekit.results.training import Training
+from choicekit.results.training import Training, needs_data
 from choicekit.results.values import Values
 
 
@@ -32,10 +32,7 @@ class Statistics(Values):
 
     def require_training(self, purpose: str) -> Training:
         if self.training is None:
-            raise ChoiceKitError(
-                f"{purpose} needs the estimation data, which a saved model does not hold. Build and fit the model "
-                "again, or pass data if the call takes any."
-            )
+            raise needs_data(purpose)
         return self.training
 
     def require_estimation(self, purpose: str) -> Estimation:

@@ -2,12 +2,14 @@
 
 from functools import cached_property, partial
 from types import SimpleNamespace
+from typing import NoReturn
 
 import numpy as np
 
 from choicekit.aliases import Array
 from choicekit.data.source import Source, require_choices
 from choicekit.design.block import Block
+from choicekit.errors import ChoiceKitError
 from choicekit.estimation import baselines
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.covariance import Covariance, Groups, Kind, Sandwich, choose_kind, find_clusters
@@ -18,8 +20,15 @@ from choicekit.results.sample import Observed
 from choicekit.results.specification import Specification
 
 
+def needs_data(purpose: str) -> ChoiceKitError:
+    return ChoiceKitError(
+        f"{purpose} needs the estimation data, which a saved model does not hold. Build and fit the model again, or "
+        "pass data if the call takes any."
+    )
+
+
 class NamedModel:
-    """What statsmodels' `summary_col` reads of a model. It is all that a loaded fit has of one."""
+    """What statsmodels' `summary_col` reads of a model."""
 
     def __init__(self, specification: Specification) -> None:
         self.specification = specification
@@ -31,6 +40,13 @@ class NamedModel:
     @property
     def data(self) -> SimpleNamespace:
         return SimpleNamespace(param_names=self.specification.parameters.names)
+
+
+class LoadedModel(NamedModel):
+    """All that a loaded fit has of its model."""
+
+    def fit(self, *given: object, **named: object) -> NoReturn:
+        raise needs_data("fit")
 
 
 class Training(NamedModel):
