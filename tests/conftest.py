@@ -17,11 +17,6 @@ def _fitted(name):
     return every_model()[name]().fit()
 
 
-@pytest.fixture(params=list(every_model()))
-def any_fit(request):
-    return _fitted(request.param)
-
-
 @pytest.fixture(scope="session")
 def fitted():
     return _fitted

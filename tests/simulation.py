@@ -1,5 +1,9 @@
 """Simulated choice data with known parameters."""
 
+import re
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
@@ -113,6 +117,20 @@ def assert_recovers(fit, truth):
     assert gaps.abs().max(skipna=False) < 3.5, pd.concat([fit.params, fit.bse, gaps], axis=1)
 
 
+def squeezed(result):
+    """What a result prints, without its line breaks."""
+    return " ".join(str(result).split())
+
+
+@cache
+def documented_model():
+    """The model that docs/architecture.md adds, from the page's own code."""
+    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
+    names = {"__name__": __name__}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    return names["SetSizeLogit"]
+
+
 def every_model():
     """A maker for each model of long data, by name."""
     panel = data_of(segmented_frame(120, 6), panel="person")
@@ -126,4 +144,5 @@ def every_model():
         "context": lambda: ck.ContextLogit(formula, panel, attributes=better),
         "mixed": lambda: ck.MixedLogit(formula, panel, random={"price": "-lognormal", "quality": "normal"}, draws=64),
         "latent": lambda: ck.LatentClassLogit(formula, panel, classes=2, membership="income", starts=3),
+        "documented": lambda: documented_model()(formula, data_of(logit_frame(600).query("alt != 'c' or case % 2 == 0 or choice == 1"))),
     }

@@ -34,12 +34,20 @@ def run(line, status=0):
     return result
 
 
-def test_json_matches_python():
-    answer, fit = json.loads(run(f"{FIT} --panel person --iia --json").stdout), logit(FRAME, panel="person")
-    assert answer["params"] == pytest.approx(fit.params.to_dict())
-    assert answer["bse"] == pytest.approx(fit.bse.to_dict())
-    assert answer["llf"] == pytest.approx(fit.llf)
-    assert set(answer["iia"]["hausman"]) == {"a", "b", "c", "=d"}
+class TestJSON:
+    @pytest.fixture
+    def answer(self):
+        return json.loads(run(f"{FIT} --panel person --iia --json").stdout)
+
+    @pytest.mark.parametrize("figure", ["params", "bse"])
+    def test_estimates_match_python(self, answer, figure):
+        assert answer[figure] == pytest.approx(getattr(logit(FRAME, panel="person"), figure).to_dict())
+
+    def test_the_likelihood_matches_python(self, answer):
+        assert answer["llf"] == pytest.approx(logit(FRAME).llf)
+
+    def test_it_has_the_hausman_table(self, answer):
+        assert set(answer["iia"]["hausman"]) == {"a", "b", "c", "=d"}
 
 
 @pytest.mark.parametrize(
@@ -58,11 +66,20 @@ def test_json_matches_python():
         ("fit data.csv --formula 'choice ~ price' --panel person", "Intercept"),
     ],
 )
-def test_every_model_fits_saves_predicts_and_runs_a_scenario(line, parameter):
-    assert parameter in run(f"{line} --save model.json").stdout
-    predicted = pd.read_csv(io.StringIO(run("predict model.json data.csv").stdout))
-    assert predicted.filter(like="probability").sum(axis=None) == pytest.approx(2400 if "~" in line else 600)
-    assert "Scenario: price × 1.1" in run("scenario model.json data.csv --scale price=1.1").stdout
+class TestEveryModel:
+    @pytest.fixture(autouse=True)
+    def shown(self, folder, line, parameter):
+        return run(f"{line} --save model.json").stdout
+
+    def test_it_shows_its_own_parameters(self, shown, parameter):
+        assert parameter in shown
+
+    def test_its_predictions_sum_to_one_in_each_case(self, line):
+        predicted = pd.read_csv(io.StringIO(run("predict model.json data.csv").stdout))
+        assert predicted.filter(like="probability").sum(axis=None) == pytest.approx(2400 if "~" in line else 600)
+
+    def test_it_runs_a_scenario(self):
+        assert "Scenario: price × 1.1" in run("scenario model.json data.csv --scale price=1.1").stdout
 
 
 def test_predict_needs_no_choice_and_writes_no_formulas():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy.stats import t
-from simulation import data_of, household_frame, logit, logit_frame, store_data, store_frame
+from simulation import data_of, household_frame, logit, logit_frame, squeezed, store_data, store_frame
 from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 
 import choicekit as ck
@@ -22,13 +22,11 @@ def covers(fit, truth):
 
 class TestTwoWay:
     def test_it_is_the_default_on_store_weeks(self):
-        assert "clustered by store and week (20 and 60 clusters" in " ".join(
-            str(sales_logit(store_frame(20, 60))).split()
-        )
+        assert "clustered by store and week (20 and 60 clusters" in squeezed(sales_logit(store_frame(20, 60)))
 
     def test_a_key_of_one_column_is_told_how_to_get_it(self):
         data = ck.ChoiceData(store_frame(5, 20).eval("key = store * 100 + week"), "key", "alt", count="units")
-        assert "groups=['store', 'week']" in " ".join(str(ck.MultinomialLogit("price", data).fit()).split())
+        assert "groups=['store', 'week']" in squeezed(ck.MultinomialLogit("price", data).fit())
 
     def test_a_handful_of_stores_are_no_clusters(self):
         assert list(sales_logit(store_frame(3, 60)).covariance.groups) == ["week"]

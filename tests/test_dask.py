@@ -55,13 +55,23 @@ def assert_same(spread, local):
     pd.testing.assert_series_equal(spread.bse, local.bse, rtol=1e-5)
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_it_equals_the_local_fit(name):
-    local, spread = (MODELS[name](data).fit() for data in both())
-    assert_same(spread, local)
-    assert spread.measures == pytest.approx(local.measures)
-    assert spread.specification.sample == local.specification.sample
-    pd.testing.assert_series_equal(spread.predict().compute().sort_index(), local.predict(), atol=1e-6)
+class TestItEqualsTheLocalFit:
+    @pytest.fixture(scope="class", params=MODELS)
+    @classmethod
+    def fits(cls, request):
+        return [MODELS[request.param](data).fit() for data in reversed(both())]
+
+    def test_in_its_estimates(self, fits):
+        assert_same(*fits)
+
+    def test_in_its_measures(self, fits):
+        assert fits[0].measures == pytest.approx(fits[1].measures)
+
+    def test_in_its_sample(self, fits):
+        assert fits[0].specification.sample == fits[1].specification.sample
+
+    def test_in_its_predictions(self, fits):
+        pd.testing.assert_series_equal(fits[0].predict().compute().sort_index(), fits[1].predict(), atol=1e-6)
 
 
 def test_predictions_keep_the_frames_order_on_an_index_that_repeats():

@@ -1,5 +1,9 @@
 """ChoiceData: its roles, its checks, wide tables and panel histories."""
 
+import runpy
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars
@@ -16,8 +20,13 @@ from simulation import (
 import choicekit as ck
 
 CLEAN = logit_frame(120, tasks=6)
-EXPECTED = logit(CLEAN).llf
+
 BOUGHT = CLEAN["alt"].where(CLEAN["choice"] == 1).groupby(CLEAN["case"]).transform("first")
+
+
+@cache
+def clean_llf():
+    return pytest.approx(logit(CLEAN).llf)
 
 
 def edit(where, **values):
@@ -86,7 +95,7 @@ REFUSED = {
 @pytest.mark.parametrize("name", SAME)
 def test_same_result(name):
     frame, roles = SAME[name]
-    assert logit(frame, **roles).llf == pytest.approx(EXPECTED)
+    assert logit(frame, **roles).llf == clean_llf()
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -204,7 +213,7 @@ class TestWide:
     def test_patterns(self, pattern, labels):
         data = ck.ChoiceData.from_wide(self.wide(pattern, labels), choice="bought")
         assert set(data.alternatives) == set(labels)
-        assert ck.MultinomialLogit("price + quality", data).fit().llf == pytest.approx(EXPECTED)
+        assert ck.MultinomialLogit("price + quality", data).fit().llf == clean_llf()
 
     def test_choice_and_availability_columns(self):
         table = self.wide("{}_{}")
@@ -216,12 +225,21 @@ class TestWide:
         ).fit()
         assert fit.llf == pytest.approx(logit(CLEAN.query("alt != 'd' or choice == 1 or case % 2 == 0")).llf)
 
-    def test_a_variable_that_only_some_have(self):
+    @pytest.fixture
+    def without_quality_of_a(self):
         data = ck.ChoiceData.from_wide(self.wide("{}.{}").drop(columns="quality.a"), choice="bought")
-        fit = ck.MultinomialLogit("price | 1 | quality", data).fit()
-        assert fit.llf == pytest.approx(logit(edit("alt == 'a'", quality=0), "price | 1 | quality").llf)
-        assert "'quality' has no column for 'a'" in str(fit)
-        assert np.isnan(fit.bse["quality:a"])
+        return ck.MultinomialLogit("price | 1 | quality", data).fit()
+
+    def test_a_variable_that_only_some_have_is_zero_for_the_rest(self, without_quality_of_a):
+        assert without_quality_of_a.llf == pytest.approx(
+            logit(edit("alt == 'a'", quality=0), "price | 1 | quality").llf
+        )
+
+    def test_the_summary_says_so(self, without_quality_of_a):
+        assert "'quality' has no column for 'a'" in str(without_quality_of_a)
+
+    def test_the_rest_get_no_weight_for_it(self, without_quality_of_a):
+        assert np.isnan(without_quality_of_a.bse["quality:a"])
 
     def test_an_unchosen_alternative_is_kept(self):
         assert ck.ChoiceData.from_wide(self.wide("{}.{}").query("bought != 'c'"), choice="bought").alternatives == list(
@@ -237,12 +255,12 @@ class TestWide:
     def test_a_choice_written_as_a_numbered_option(self):
         table = self.wide("{}{}", [1, 2, 3, 4]).assign(bought=lambda table: "choice" + table["bought"].astype(str))
         fit = ck.MultinomialLogit("price + quality", ck.ChoiceData.from_wide(table, choice="bought")).fit()
-        assert fit.llf == pytest.approx(EXPECTED)
+        assert fit.llf == clean_llf()
 
     def test_choice_codes_can_be_named(self):
         table = self.wide("{1}_{0}").rename(columns=str.upper).replace({"BOUGHT": {"a": 1, "b": 2, "c": 3, "d": 4}})
         data = ck.ChoiceData.from_wide(table, choice="bought", alternatives=dict(enumerate("abcd", 1)))
-        assert ck.MultinomialLogit("price + quality", data).fit().llf == pytest.approx(EXPECTED)
+        assert ck.MultinomialLogit("price + quality", data).fit().llf == clean_llf()
 
     def test_unnamed_choice_codes_point_to_the_option(self):
         table = self.wide("{}_{}").replace({"bought": {"a": 1, "b": 2, "c": 3, "d": 4}})
@@ -300,7 +318,11 @@ class TestHistory:
 
     def test_loyalty_uses_only_earlier_choices(self):
         assert self.of_a(self.data().with_loyalty(0.8)) == pytest.approx([0.5, 0.6, 0.48, 0.5, 0.6])
+
+    def test_the_last_choice(self):
         assert self.of_a(self.data().with_last_choice(), "last_choice") == [0, 1, 0, 0, 1]
+
+    def test_switching(self):
         assert self.data().switching().to_numpy().tolist() == [[0.5, 0.5], [0, 1]]
 
     def test_loyalty_decays_while_a_brand_is_off_the_shelf(self):
@@ -366,29 +388,42 @@ class TestHistory:
         with pytest.raises(ck.ChoiceKitError, match="smoothing of 0.6"):
             ck.MultinomialLogit("price + loyalty", data.with_loyalty(0.6)).fit().predict(data.with_loyalty(0.9))
 
-    def test_an_unknown_order_is_refused(self):
-        days = ["01/02/2024", "02/01/2024", "03/03/2024", "01/02/2024", "02/02/2024"]
+    EITHER_WAY = ("01/02/2024", "02/01/2024", "03/03/2024", "01/02/2024", "02/02/2024")
+
+    def test_dates_with_two_readings_are_asked_about(self):
         with pytest.raises(ck.ChoiceKitError, match="dayfirst"):
-            self.data(day=days).with_loyalty(order="day")
-        assert self.of_a(self.data(day=days).with_loyalty(order="day", dayfirst=True))[:2] == pytest.approx([0.4, 0.5])
+            self.data(day=self.EITHER_WAY).with_loyalty(order="day")
+
+    def test_dayfirst_settles_them(self):
+        data = self.data(day=self.EITHER_WAY).with_loyalty(order="day", dayfirst=True)
+        assert self.of_a(data)[:2] == pytest.approx([0.4, 0.5])
+
+    def test_text_ids_give_no_order(self):
         with pytest.raises(ck.ChoiceKitError, match="order="):
             self.data(case=list("vwxyz")).with_loyalty()
+
+    def test_a_key_of_two_columns_gives_no_order(self):
         with pytest.raises(ck.ChoiceKitError, match="order="):
             data_of(CLEAN.eval("shop = case % 3"), case=["shop", "case"], panel="person").with_loyalty()
-        with pytest.raises(ck.ChoiceKitError, match="Cases 1 and 2"):
-            self.data(day=[1, 1, 2, 1, 2]).with_loyalty(order="day")
+
+    def test_the_rows_of_a_wide_table_give_no_order(self):
         wide = pd.DataFrame({"p.a": [1, 2], "p.b": [2, 1], "y": ["a", "b"], "who": 1})
         with pytest.raises(ck.ChoiceKitError, match="order="):
             ck.ChoiceData.from_wide(wide, choice="y", panel="who").with_loyalty()
 
+    def test_a_tie_in_the_order_is_refused(self):
+        with pytest.raises(ck.ChoiceKitError, match="Cases 1 and 2"):
+            self.data(day=[1, 1, 2, 1, 2]).with_loyalty(order="day")
 
-def test_examples_have_their_credit_and_the_coffee_file_is_its_generators():
-    import runpy
-    from pathlib import Path
 
-    sizes = {name: ck.examples.load(name).nobs for name in ("travelmode", "coffee", "cracker", "yogurt")}
-    assert sizes == {"travelmode": 210, "coffee": 1200, "cracker": 3292, "yogurt": 2412}
-    coffee = ck.examples.load("coffee")
-    assert "Simulated" in repr(coffee)
-    made = runpy.run_path(Path(__file__).parents[1] / "data/simulate_coffee.py")["simulate"]()
-    pd.testing.assert_frame_equal(coffee.frame, made)
+class TestExamples:
+    def test_their_sizes(self):
+        sizes = {name: ck.examples.load(name).nobs for name in ("travelmode", "coffee", "cracker", "yogurt")}
+        assert sizes == {"travelmode": 210, "coffee": 1200, "cracker": 3292, "yogurt": 2412}
+
+    def test_simulated_data_say_so(self):
+        assert "Simulated" in repr(ck.examples.load("coffee"))
+
+    def test_the_coffee_file_is_its_generators(self):
+        made = runpy.run_path(Path(__file__).parents[1] / "data/simulate_coffee.py")["simulate"]()
+        pd.testing.assert_frame_equal(ck.examples.load("coffee").frame, made)

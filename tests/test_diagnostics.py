@@ -11,6 +11,7 @@ from simulation import (
     logit,
     logit_frame,
     nested_frame,
+    squeezed,
 )
 
 import choicekit as ck
@@ -19,8 +20,10 @@ FRAME = logit_frame(400, tasks=8)
 
 
 class TestIIA:
-    def test_false_alarms_and_power(self):
+    def test_false_alarms(self):
         assert 0.02 <= np.mean([ck.iia_test(logit(logit_frame(300, seed))).rejected for seed in range(300)]) <= 0.08
+
+    def test_power(self):
         assert np.mean([ck.iia_test(logit(nested_frame(600, seed))).rejected for seed in range(40)]) > 0.7
 
     def test_repeated_choices_on_a_panel_raise_no_more_alarms(self):
@@ -33,12 +36,21 @@ class TestIIA:
         assert np.mean([rejected(seed, panel="person") for seed in range(150)]) <= 0.09
         assert np.mean([rejected(seed) for seed in range(30)]) > 0.4
 
-    def test_it_names_the_nests_and_its_method(self):
-        test = ck.iia_test(logit(nested_frame(3000)), nests={"first": ["a", "b"]})
-        assert sorted(test.suggested_nests.values()) == [["a", "b"], ["c", "d"]]
-        assert "a and b" in test.verdict
-        assert "score tests" in test.method
-        assert test.scores.loc["first", "z"] == pytest.approx(test.scores.loc["a and b", "z"])
+    @pytest.fixture
+    def of_nests(self):
+        return ck.iia_test(logit(nested_frame(3000)), nests={"first": ["a", "b"]})
+
+    def test_it_suggests_the_true_nests(self, of_nests):
+        assert sorted(of_nests.suggested_nests.values()) == [["a", "b"], ["c", "d"]]
+
+    def test_the_verdict_names_the_pair(self, of_nests):
+        assert "a and b" in of_nests.verdict
+
+    def test_it_names_its_method(self, of_nests):
+        assert "score tests" in of_nests.method
+
+    def test_a_proposed_nest_of_two_is_that_pair(self, of_nests):
+        assert of_nests.scores.loc["first", "z"] == pytest.approx(of_nests.scores.loc["a and b", "z"])
 
     def test_it_finds_differing_tastes(self):
         rng = np.random.default_rng(0)
@@ -64,13 +76,19 @@ class TestIIA:
         wald = logit(frame, "price + quality + z").with_cov("robust").tvalues["z"]
         assert ck.iia_test(fit).scores.loc["a and b", "z"] == pytest.approx(wald, abs=0.15)
 
-    def test_nothing_found_and_nothing_to_test(self):
+    def test_no_nests_are_suggested_under_iia(self):
         assert ck.iia_test(logit(FRAME)).suggested_nests is None
-        for fit in (logit(logit_frame(labels="ab")), logit(FRAME, "1")):
-            test = ck.iia_test(fit)
-            assert np.isnan(test.pvalue)
-            assert not test.rejected
-            assert "nothing to test" in str(test)
+
+    @pytest.fixture(params=[("ab", "price + quality"), ("abcd", "1")], ids=["two alternatives", "constants only"])
+    def untestable(self, request):
+        labels, formula = request.param
+        return ck.iia_test(logit(logit_frame(labels=labels), formula))
+
+    def test_with_nothing_to_test_there_is_no_verdict(self, untestable):
+        assert (np.isnan(untestable.pvalue), untestable.rejected) == (True, False)
+
+    def test_it_says_that_there_is_nothing_to_test(self, untestable):
+        assert "nothing to test" in str(untestable)
 
     def test_hausman_by_hand_when_the_base_is_dropped_with_another(self):
         frame = logit_frame(800, labels="abcde")
@@ -83,14 +101,19 @@ class TestIIA:
         row = ck.iia_test(logit(frame, "price | income"), drop=["a", "b"]).hausman.loc["a, b"]
         assert [row["statistic"], row["df"]] == pytest.approx([expected, 5], rel=1e-4)
 
-    def test_p_values_are_withheld_where_they_do_not_hold(self, travel, cracker_fit):
-        test = ck.iia_test(ck.MultinomialLogit("cost + wait", travel).fit())
-        assert test.hausman["pvalue"].isna().equals(test.hausman["statistic"] < 0)
-        assert "not positive definite" in " ".join(str(test).split())
-        clustered = ck.iia_test(cracker_fit)
-        assert clustered.hausman["pvalue"].isna().all()
-        assert clustered.hausman["robust_pvalue"].notna().all()
-        assert "loyalty" in clustered.verdict
+    def test_a_negative_statistic_has_no_p_value(self, travel):
+        table = ck.iia_test(ck.MultinomialLogit("cost + wait", travel).fit()).hausman
+        assert table["pvalue"].isna().equals(table["statistic"] < 0)
+
+    def test_a_negative_statistic_is_explained(self, travel):
+        assert "not positive definite" in squeezed(ck.iia_test(ck.MultinomialLogit("cost + wait", travel).fit()))
+
+    def test_under_clustering_only_the_robust_p_value_is_given(self, cracker_fit):
+        is_given = ck.iia_test(cracker_fit).hausman[["pvalue", "robust_pvalue"]].notna()
+        assert is_given.eq([False, True]).all(axis=None)
+
+    def test_a_panel_is_advised_to_try_loyalty(self, cracker_fit):
+        assert "loyalty" in ck.iia_test(cracker_fit).verdict
 
     def test_the_sandwich_form_has_its_nominal_mean(self):
         rows = [ck.iia_test(logit(logit_frame(1000, seed)), drop="a").hausman.iloc[0] for seed in range(100)]
@@ -108,28 +131,30 @@ class TestIIA:
         assert test.rejected
         assert "long form" not in test.verdict
 
-    def test_softmax_regression_and_other_models(self, fitted):
-        assert (
-            len(ck.iia_test(ck.LogisticRegression("alt ~ income + price", FRAME.query("choice == 1")).fit()).hausman)
-            == 4
-        )
+    def test_a_softmax_regression_is_tested(self):
+        fit = ck.LogisticRegression("alt ~ income + price", FRAME.query("choice == 1")).fit()
+        assert len(ck.iia_test(fit).hausman) == 4
+
+    def test_other_models_are_refused(self, fitted):
         with pytest.raises(ck.ChoiceKitError, match="plain logit"):
             ck.iia_test(fitted("nested"))
 
 
 class TestWald:
-    FIT = logit(FRAME, "poly(price, 2) + quality + I(quality ** 2)")
+    @pytest.fixture
+    def fit(self):
+        return logit(FRAME, "poly(price, 2) + quality + I(quality ** 2)")
 
-    def test_one_restriction_is_a_squared_z(self):
-        for name in self.FIT.params.index:
-            assert ck.wald_test(self.FIT, f"{name} = 0").pvalue == pytest.approx(self.FIT.pvalues[name])
+    def test_one_restriction_is_a_squared_z(self, fit):
+        for name in fit.params.index:
+            assert ck.wald_test(fit, f"{name} = 0").pvalue == pytest.approx(fit.pvalues[name])
 
-    def test_several_linear_restrictions(self):
+    def test_several_linear_restrictions(self, fit):
         rows = np.array([[0, 0, 2, 0, -1, 0, 0], [0, 0, 0, 0, 0, 1, -1]])
-        gaps = rows @ self.FIT.params - [1e-1, 0]
-        test = ck.wald_test(self.FIT, "2*quality - asc:b = 1e-1, asc:c = asc:d")
+        gaps = rows @ fit.params - [1e-1, 0]
+        test = ck.wald_test(fit, "2*quality - asc:b = 1e-1, asc:c = asc:d")
         assert test.statistic == pytest.approx(
-            gaps @ np.linalg.solve(rows @ self.FIT.cov_params().to_numpy() @ rows.T, gaps)
+            gaps @ np.linalg.solve(rows @ fit.cov_params().to_numpy() @ rows.T, gaps)
         )
         assert test.df == 2
 
@@ -137,9 +162,9 @@ class TestWald:
         ("text", "words"),
         [("qualty = 0", "Did you mean"), ("quality * asc:b = 0", "linear"), ("quality, quality", "repeats")],
     )
-    def test_refusals(self, text, words):
+    def test_refusals(self, fit, text, words):
         with pytest.raises(ck.ChoiceKitError, match=words):
-            ck.wald_test(self.FIT, text)
+            ck.wald_test(fit, text)
 
 
 class TestLikelihoodRatio:
@@ -184,24 +209,33 @@ class TestLikelihoodRatio:
         ]
         assert all(ck.lr_test(*pair).pvalue >= 0 for pair in related)
 
-    def test_unrelated_models_or_data(self):
+    def test_unrelated_models_get_no_p_value(self):
         assert np.isnan(ck.lr_test(logit(FRAME, "quality"), logit(FRAME, "poly(price, 2)")).pvalue)
+
+    def test_other_data_are_refused(self):
         with pytest.raises(ck.ChoiceKitError, match="same observations"):
             ck.lr_test(logit(FRAME, "price"), logit(logit_frame(400, seed=1)))
 
+    @pytest.mark.parametrize(("price", "is_nested"), [("price", True), ("price ** 2", False)])
+    def test_a_loaded_fit_is_judged_by_its_columns_names_and_ranges(self, price, is_nested, tmp_path):
+        logit(FRAME.eval(f"price = {price}"), "price").save(tmp_path / "small.json")
+        assert np.isfinite(ck.lr_test(ck.load(tmp_path / "small.json"), logit(FRAME)).pvalue) == is_nested
+
 
 class TestRatios:
-    def test_odds_ratios_only_where_they_mean_something(self, fitted):
-        plain, nested = fitted("logit"), fitted("nested")
-        np.testing.assert_allclose(ck.odds_ratios(plain).lower, np.exp(plain.conf_int()[0]))
-        within = ck.odds_ratios(nested)
-        assert within.estimate.to_dict() == pytest.approx(
-            np.exp(nested.params[["price", "quality", "asc:b"]] / nested.params["lambda:ab"]).to_dict()
-        )
-        assert "Within-nest" in str(within)
+    def test_a_logits_odds_ratios_have_its_intervals(self, fitted):
+        np.testing.assert_allclose(ck.odds_ratios(fitted("logit")).lower, np.exp(fitted("logit").conf_int()[0]))
+
+    def test_a_nested_logits_are_within_the_nest(self, fitted):
+        params = fitted("nested").params
+        within = np.exp(params[["price", "quality", "asc:b"]] / params["lambda:ab"])
+        assert ck.odds_ratios(fitted("nested")).estimate.to_dict() == pytest.approx(within.to_dict())
+
+    def test_they_say_so(self, fitted):
+        assert "Within-nest" in str(ck.odds_ratios(fitted("nested")))
+
+    def test_a_standard_deviation_has_none(self, fitted):
         assert not ck.odds_ratios(fitted("mixed")).estimate.index.str.startswith("sd").any()
-        with pytest.raises(ck.ChoiceKitError, match="no odds ratios"):
-            ck.odds_ratios(fitted("probit"))
 
     def test_fieller_bounds_are_where_the_wald_test_turns(self):
         fit = logit(FRAME)
@@ -211,23 +245,26 @@ class TestRatios:
     def test_a_weak_price_gives_infinite_bounds_and_the_reason(self):
         result = ck.wtp(logit(FRAME.assign(price=np.random.default_rng(5).normal(size=len(FRAME)))), "price")
         assert np.isinf([result.lower, result.upper]).all()
-        assert "no finite bounds" in " ".join(str(result).split())
+        assert "no finite bounds" in squeezed(result)
 
-    def test_a_slope_that_is_not_constant(self):
-        fit = logit(FRAME, "log(price) + price:income + quality")
+    def test_a_slope_that_is_not_constant_needs_a_place(self):
         with pytest.raises(ck.ChoiceKitError, match="depends on 'income' and 'price'"):
-            ck.wtp(fit, "price")
+            ck.wtp(logit(FRAME, "log(price) + price:income + quality"), "price")
+
+    def test_it_is_taken_at_that_place(self):
+        fit = logit(FRAME, "log(price) + price:income + quality")
         slope = fit.params["log(price)"] / 2 + 3 * fit.params["price:income"]
-        assert ck.wtp(fit, "price", at={"price": 2, "income": 3}).estimate["quality"] == pytest.approx(
-            -fit.params["quality"] / slope
-        )
-        own = logit(FRAME, "quality | 1 | price")
-        assert ck.wtp(own, "price", at={"alt": "c"}).estimate["quality"] == pytest.approx(
-            -own.params["quality"] / own.params["price:c"]
-        )
-        np.testing.assert_allclose(
-            ck.wtp(logit(FRAME, "scale(price) + quality"), "price").estimate, ck.wtp(logit(FRAME), "price").estimate
-        )
+        found = ck.wtp(fit, "price", at={"price": 2, "income": 3}).estimate["quality"]
+        assert found == pytest.approx(-fit.params["quality"] / slope)
+
+    def test_a_price_weight_for_each_alternative(self):
+        fit = logit(FRAME, "quality | 1 | price")
+        found = ck.wtp(fit, "price", at={"alt": "c"}).estimate["quality"]
+        assert found == pytest.approx(-fit.params["quality"] / fit.params["price:c"])
+
+    def test_a_scaled_price_keeps_its_units(self):
+        fits = logit(FRAME, "scale(price) + quality"), logit(FRAME)
+        np.testing.assert_allclose(*(ck.wtp(fit, "price").estimate for fit in fits))
 
     def test_importances_ignore_where_a_chooser_variable_has_its_zero(self):
         near, far = (ck.importances(logit(FRAME, f"price | I(income + {offset})")).estimate for offset in (0, 50))
@@ -257,14 +294,18 @@ class TestRatios:
 
 
 class TestCompare:
-    def test_table_and_verdict(self):
-        fits = {"small": logit(FRAME, "price"), "large": logit(FRAME)}
-        table = ck.compare(fits)
-        assert table.to_frame().loc["quality (s.e.)", "large"] == fits["large"].bse["quality"]
-        assert "BIC is lowest for large" in str(table)
-        assert "cannot be compared" in " ".join(
-            str(ck.compare(fits | {"other": logit(FRAME.query("case > 0"))})).split()
-        )
+    @pytest.fixture
+    def fits(self):
+        return {"small": logit(FRAME, "price"), "large": logit(FRAME)}
+
+    def test_the_table_has_the_errors(self, fits):
+        assert ck.compare(fits).to_frame().loc["quality (s.e.)", "large"] == fits["large"].bse["quality"]
+
+    def test_the_verdict(self, fits):
+        assert "BIC is lowest for large" in str(ck.compare(fits))
+
+    def test_other_data_get_no_verdict(self, fits):
+        assert "cannot be compared" in squeezed(ck.compare(fits | {"other": logit(FRAME.query("case > 0"))}))
 
     def test_an_attraction_likelihood_is_kept_apart_and_counts_get_a_verdict(self, fitted):
         data = fitted("attraction").model.cases
@@ -277,17 +318,24 @@ class TestCompare:
 
 
 class TestValidation:
-    def test_by_time_matches_a_split_by_hand(self):
-        result = ck.validate(
-            ck.MultinomialLogit("price + quality", data_of(FRAME, panel="person")), by="time", holdout=0.25
-        )
-        early, late = FRAME.query("case % 8 < 6"), FRAME.query("case % 8 >= 6")
-        predicted = logit(early).predict(late)
-        assert result.scores.loc["model", "log-loss"] == pytest.approx(-np.log(predicted[late["choice"] == 1]).mean())
-        assert result.scores.loc["model", "hit rate"] == pytest.approx(
-            late.loc[predicted.groupby(late["case"]).idxmax(), "choice"].mean()
-        )
-        assert list(result.scores.index) == ["model", "market share", "same as last time"]
+    @pytest.fixture
+    def by_time(self):
+        model = ck.MultinomialLogit("price + quality", data_of(FRAME, panel="person"))
+        return ck.validate(model, by="time", holdout=0.25).scores
+
+    @pytest.fixture
+    def late(self):
+        return FRAME.query("case % 8 >= 6").assign(predicted=logit(FRAME.query("case % 8 < 6")).predict)
+
+    def test_the_log_loss_by_time_matches_a_split_by_hand(self, by_time, late):
+        assert by_time.loc["model", "log-loss"] == pytest.approx(-np.log(late.query("choice == 1")["predicted"]).mean())
+
+    def test_so_does_the_hit_rate(self, by_time, late):
+        likeliest = late.loc[late.groupby("case")["predicted"].idxmax()]
+        assert by_time.loc["model", "hit rate"] == pytest.approx(likeliest["choice"].mean())
+
+    def test_a_panel_has_two_baselines(self, by_time):
+        assert list(by_time.index) == ["model", "market share", "same as last time"]
 
     def test_members_are_never_on_both_sides(self, monkeypatch):
         seen, on = [], ck.MultinomialLogit.on
@@ -301,10 +349,6 @@ class TestValidation:
             ck.MultinomialLogit("price + display + feature + loyalty", cracker.with_loyalty()), by="time"
         ).scores
         assert 0.75 < scores.loc["same as last time", "hit rate"] < scores.loc["model", "hit rate"] < 0.87
-
-    def test_every_model_beats_market_share(self, any_fit):
-        scores = ck.validate(any_fit, holdout=0.25).scores
-        assert scores.loc["model", "log-loss"] < scores.loc["market share", "log-loss"]
 
     def test_calibration_intervals_allow_for_repeated_choices(self):
         once = logit_frame(300)

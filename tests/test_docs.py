@@ -10,30 +10,37 @@ import nbformat
 import pytest
 from click.testing import CliRunner
 from nbclient import NotebookClient
+from simulation import squeezed
 
 from choicekit.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
+@each_page
+def test_examples(page, tmp_path, monkeypatch, capsys):
     """A text block is the output of the Python block before it. Blocks marked py are for other software."""
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(encoding="utf-8"), {"__name__": __name__}
-    for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+    names = {"__name__": __name__}
+    for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL):
         if kind == "python":
             capsys.readouterr()
             exec(block, names)
         elif kind == "text":
-            assert " ".join(block.split()) in " ".join(capsys.readouterr().out.split())
+            assert squeezed(block) in squeezed(capsys.readouterr().out)
         elif kind == "sh":
             for arguments in re.findall(r"(?:^|/)choicekit (.*)", block, re.MULTILINE):
                 result = CliRunner().invoke(main, shlex.split(arguments), catch_exceptions=False)
                 assert result.exit_code == 0, result.output
     plt.close("all")
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+
+
+@each_page
+def test_links(page):
+    links = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
 
 
 def test_the_reference_is_current():
@@ -41,11 +48,23 @@ def test_the_reference_is_current():
     assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == written, "Run python docs/write_reference.py"
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_notebooks_are_saved_executed_and_still_run(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
-    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
-    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("text/html" in output.get("data", {}) for output in outputs)
-    assert not [output.text for output in outputs if "ChoiceKitWarning" in output.get("text", "")]
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem, scope="class")
+class TestNotebooks:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def outputs(cls, path, tmp_path_factory):
+        notebook = nbformat.read(path, as_version=4)
+        NotebookClient(
+            notebook, timeout=120, resources={"metadata": {"path": tmp_path_factory.mktemp("run")}}
+        ).execute()
+        return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+    def test_they_are_saved_executed(self, path):
+        assert all(cell.execution_count for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code")
+
+    def test_they_show_tables(self, outputs):
+        assert any("text/html" in output.get("data", {}) for output in outputs)
+
+    def test_they_raise_no_warning(self, outputs):
+        assert not [output.text for output in outputs if "ChoiceKitWarning" in output.get("text", "")]

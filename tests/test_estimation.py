@@ -1,6 +1,7 @@
 """Estimates that do not exist, fits that fail, covariances, fixed parameters and limits."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,10 @@ from simulation import (
     assert_recovers,
     choose,
     data_of,
-    every_model,
     logit,
     logit_frame,
     nested_frame,
+    squeezed,
     thinned,
 )
 
@@ -31,10 +32,11 @@ def regression(**columns):
 
 class TestSeparation:
     def test_the_smallest_example(self):
-        model = regression(x=[1, 2, 3], y=[0, 0, 1])
         with pytest.raises(ck.ChoiceKitError, match="'x' predicts.*penalty='firth'"):
-            model.fit()
-        fit = model.fit(penalty="firth")
+            regression(x=[1, 2, 3], y=[0, 0, 1]).fit()
+
+    def test_firths_penalty_gives_it_an_estimate(self):
+        fit = regression(x=[1, 2, 3], y=[0, 0, 1]).fit(penalty="firth")
         assert fit.converged
         assert 0 < fit.params["x"] < 3
 
@@ -53,26 +55,37 @@ class TestSeparation:
         with pytest.raises(ck.ChoiceKitError, match="'coupon' predicts"):
             logit(frame, "price + coupon")
 
-    @pytest.mark.parametrize("brand", "ac")
-    def test_never_chosen(self, brand):
-        frame = FRAME[~FRAME["case"].isin(FRAME.query("alt == @brand and choice == 1")["case"])]
+    @pytest.fixture(params="ac")
+    def brand(self, request):
+        return request.param
+
+    @pytest.fixture
+    def never_chosen(self, brand):
+        return FRAME[~FRAME["case"].isin(FRAME.query("alt == @brand and choice == 1")["case"])]
+
+    def test_a_brand_that_is_never_chosen_is_named(self, never_chosen, brand):
         with pytest.raises(ck.ChoiceKitError, match=f"'{brand}' is never chosen"):
-            ck.NestedLogit("price", data_of(frame), nests={"bd": ["b", "d"]}).fit()
-        assert ck.MultinomialLogit("price", data_of(frame)).fit(penalty="firth").converged
-        assert logit(frame, "price | 0").converged
+            ck.NestedLogit("price", data_of(never_chosen), nests={"bd": ["b", "d"]}).fit()
+
+    def test_firths_penalty_gives_it_a_constant(self, never_chosen):
+        assert ck.MultinomialLogit("price", data_of(never_chosen)).fit(penalty="firth").converged
+
+    def test_without_constants_it_is_no_fault(self, never_chosen):
+        assert logit(never_chosen, "price | 0").converged
 
     def test_always_chosen(self):
         with pytest.raises(ck.ChoiceKitError, match="'c' is always chosen"):
             logit(FRAME.query("alt != 'c' or choice == 1"))
 
-    def test_a_strong_effect_or_an_outlier_is_not_refused(self):
+    def test_a_strong_effect_is_not_refused(self):
         x = np.linspace(-1, 1, 2001)
         y = x > 0
         y[[1000, 1001]] = True, False
         assert regression(x=x, y=y).fit().params["x"] > 500
-        assert regression(x=[1, 2, 3, 4, 5, 1e9], y=[0, 1, 0, 1, 1, 1]).fit().params["x"] == pytest.approx(
-            1.0904, abs=1e-3
-        )
+
+    def test_an_outlier_is_not_refused(self):
+        fit = regression(x=[1, 2, 3, 4, 5, 1e9], y=[0, 1, 0, 1, 1, 1]).fit()
+        assert fit.params["x"] == pytest.approx(1.0904, abs=1e-3)
 
     @pytest.mark.parametrize("status", [1, 4])
     def test_a_failed_linear_program_rules_nothing_out(self, status, monkeypatch):
@@ -98,22 +111,27 @@ class TestSeparation:
         assert found == exists
 
 
-def test_a_fit_that_did_not_converge_never_passes_for_one(tmp_path):
-    with pytest.warns(ck.ChoiceKitWarning, match="maxiter=1"):
-        fit = ck.MultinomialLogit("price + quality", data_of(FRAME)).fit(maxiter=1)
-    fit.save(tmp_path / "model.json")
-    assert not fit.converged
-    for shown in (str(fit), fit._repr_html_(), str(ck.compare({"short": fit})), str(ck.load(tmp_path / "model.json"))):
-        assert "DID NOT CONVERGE" in shown
-    for use in (ck.odds_ratios, ck.Market, ck.iia_test):
+class TestUnconverged:
+    @pytest.fixture
+    def fit(self):
+        with pytest.warns(ck.ChoiceKitWarning, match="maxiter=1"):
+            return ck.MultinomialLogit("price + quality", data_of(FRAME)).fit(maxiter=1)
+
+    def test_its_flag(self, fit):
+        assert not fit.converged
+
+    @pytest.mark.parametrize("show", [str, lambda fit: fit._repr_html_(), lambda fit: str(ck.compare({"short": fit}))])
+    def test_it_says_so_wherever_it_is_shown(self, fit, show):
+        assert "DID NOT CONVERGE" in show(fit)
+
+    def test_it_says_so_once_loaded(self, fit, tmp_path):
+        fit.save(tmp_path / "model.json")
+        assert "DID NOT CONVERGE" in str(ck.load(tmp_path / "model.json"))
+
+    @pytest.mark.parametrize("use", [ck.odds_ratios, ck.Market, ck.iia_test])
+    def test_nothing_is_derived_from_it(self, fit, use):
         with pytest.raises(ck.ChoiceKitError, match="converged"):
             use(fit)
-
-
-@pytest.mark.parametrize("name", every_model())
-def test_no_steps_is_never_convergence(name):
-    with pytest.warns(ck.ChoiceKitWarning, match="did not converge"):
-        assert not every_model()[name]().fit(maxiter=0).converged
 
 
 @pytest.mark.parametrize("role", ["weight", "count"])
@@ -122,14 +140,18 @@ def test_cases_that_count_for_nothing_are_no_observations(role):
     roles = {"weight": "weight"} if role == "weight" else {"count": "count", "choice": None}
     fit, right = logit(frame, **roles), logit(frame.query("weight > 0"))
     assert [fit.nobs, fit.llf] == pytest.approx([right.nobs, right.llf])
-    assert "no weight or no sales: 300" in " ".join(str(fit).split())
+    assert "no weight or no sales: 300" in squeezed(fit)
 
 
 class TestCovariance:
-    def test_clusters(self):
+    def test_a_panel_is_clustered_by_default(self):
+        assert logit(FRAME, panel="person").cov_type == "cluster"
+
+    def test_groups_give_the_same_as_a_panel(self):
+        pd.testing.assert_series_equal(logit(FRAME).with_cov("cluster", "person").bse, logit(FRAME, panel="person").bse)
+
+    def test_clusters_of_one_case_are_the_robust_errors(self):
         fit = logit(FRAME, panel="person")
-        assert fit.cov_type == "cluster"
-        pd.testing.assert_series_equal(logit(FRAME).with_cov("cluster", groups="person").bse, fit.bse)
         pd.testing.assert_series_equal(fit.with_cov("cluster", groups="case").bse, fit.with_cov("robust").bse)
 
     def test_one_cluster_is_refused(self):
@@ -146,24 +168,28 @@ class TestCovariance:
 
 
 @pytest.mark.parametrize("name", ["price", "asc:b", "income:c"])
-def test_fixing_a_parameter_at_its_estimate_changes_nothing(name):
-    model = ck.MultinomialLogit("price | income | quality", data_of(FRAME.eval("income = income + 50")))
-    free = model.fit()
-    held = model.fit(fixed={name: free.params[name]}, start={"quality:a": 1})
-    np.testing.assert_allclose(held.params, free.params, atol=1e-6)
-    assert held.bse.isna().sum() == 1
-    assert held.df_model == free.df_model - 1
-    covariance = free.cov_params()
-    conditional = np.diag(covariance) - covariance[name] ** 2 / covariance.loc[name, name]
-    np.testing.assert_allclose(held.bse.drop(name), np.sqrt(conditional.drop(name)), rtol=1e-5)
+class TestFixingAParameterAtItsEstimate:
+    @pytest.fixture
+    def free(self):
+        return logit(FRAME.eval("income = income + 50"), "price | income | quality")
 
+    @pytest.fixture
+    def held(self, free, name):
+        return free.model.fit(fixed={name: free.params[name]}, start={"quality:a": 1})
 
-def test_fixing_works_in_every_model(any_fit):
-    name = any_fit.params.index[0]
-    held = any_fit.model.fit(fixed={name: any_fit.params[name] * 1.05}, start=any_fit.params)
-    assert held.params[name] == pytest.approx(any_fit.params[name] * 1.05)
-    assert any_fit.llf - 30 < held.llf < any_fit.llf + 1
-    np.testing.assert_allclose(any_fit.model.with_params(any_fit.params).predict(), any_fit.predict(), atol=1e-9)
+    def test_it_moves_no_other(self, free, held):
+        np.testing.assert_allclose(held.params, free.params, atol=1e-6)
+
+    def test_it_alone_has_no_error(self, held, name):
+        assert list(held.bse.index[held.bse.isna()]) == [name]
+
+    def test_it_is_not_counted(self, free, held):
+        assert held.df_model == free.df_model - 1
+
+    def test_the_others_errors_are_conditional_on_it(self, free, held, name):
+        covariance = free.cov_params()
+        conditional = np.diag(covariance) - covariance[name] ** 2 / covariance.loc[name, name]
+        np.testing.assert_allclose(held.bse.drop(name), np.sqrt(conditional.drop(name)), rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -174,8 +200,10 @@ def test_with_params_refusals(params, words):
         ck.MultinomialLogit("price | 0", data_of(FRAME)).with_params(params)
 
 
-class TestLimits:
-    def catalogue(self):
+class TestTwentyOfFiftyThousandProducts:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def frame(cls):
         rng = np.random.default_rng(0)
         alt = (rng.integers(50_000, size=(5000, 1)) + 997 * np.arange(20)) % 50_000
         frame = pd.DataFrame(
@@ -185,23 +213,35 @@ class TestLimits:
         frame = pd.concat([frame, huge], ignore_index=True)
         return choose(frame, rng.gumbel(size=len(frame)) - frame["price"])
 
-    def test_twenty_of_fifty_thousand_products_take_memory_by_rows(self):
-        frame = self.catalogue()
-        logit(FRAME)
+    @pytest.fixture(scope="class")
+    @classmethod
+    def work(cls, frame):
+        ck.Market(logit(FRAME)).shares()  # So that imports are not counted.
         tracemalloc.start()
         fit = logit(frame, "price | 0")
         nested = ck.NestedLogit("price | 0", data_of(frame), nests={"low": range(20_000)}).fit()
-        shares, predicted, null = ck.Market(fit).shares(), nested.predict(), fit.llnull
-        peak = tracemalloc.get_traced_memory()[1]
+        work = SimpleNamespace(
+            nested=nested, shares=ck.Market(fit).shares(), predicted=nested.predict(), measures=fit.measures
+        )
+        work.peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert_recovers(nested, {"price": -1, "lambda:low": 1})
-        assert [shares.estimate.sum(), predicted.sum()] == pytest.approx([1, 5001])
-        assert null > fit.measures["llequal"]
-        assert peak < 600 * len(frame)
+        return work
 
-    def test_constants_for_all_of_them_are_refused_with_the_size(self):
+    def test_memory_follows_the_rows(self, work, frame):
+        assert work.peak < 600 * len(frame)
+
+    def test_a_nested_logit_recovers(self, work):
+        assert_recovers(work.nested, {"price": -1, "lambda:low": 1})
+
+    def test_probabilities_add_up(self, work):
+        assert [work.shares.estimate.sum(), work.predicted.sum()] == pytest.approx([1, 5001])
+
+    def test_constants_beat_equal_shares(self, work):
+        assert work.measures["llnull"] > work.measures["llequal"]
+
+    def test_constants_for_all_of_them_are_refused_with_the_size(self, frame):
         with pytest.raises(ck.ChoiceKitError, match=r"50,000 parameters.*GiB.*\| 0"):
-            logit(self.catalogue(), "price")
+            logit(frame, "price")
 
 
 @given(

@@ -1,5 +1,7 @@
 """Files as people save and type them."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import polars
@@ -16,7 +18,7 @@ import choicekit as ck
 CLEAN = (
     logit_frame(120).drop(columns=["person", "income"]).assign(price=lambda f: (f["price"] * 1000).round(2)).round(4)
 )
-EXPECTED = logit(CLEAN).params
+
 KOREAN = CLEAN.replace({"alt": {"a": "가", "b": "나 다", "c": "라", "d": "마"}})
 CSV = CLEAN.to_csv(index=False)
 
@@ -33,9 +35,14 @@ def european(price):
     return f"{price:,.2f} €".translate(str.maketrans(",.", ".,"))
 
 
+@cache
+def clean_params():
+    return logit(CLEAN).params
+
+
 def assert_clean(path, **options):
     fit = ck.MultinomialLogit("price + quality", ck.read(path, **ROLES | options)).fit()
-    np.testing.assert_allclose(fit.params, EXPECTED, rtol=1e-6)
+    np.testing.assert_allclose(fit.params, clean_params(), rtol=1e-6)
     return fit
 
 
@@ -78,13 +85,19 @@ WHOLE = CLEAN.assign(
 
 
 @pytest.mark.parametrize("separator", ",;")
-def test_thousands_or_decimals_is_asked(separator, tmp_path):
-    path = tmp_path / "data.csv"
-    path.write_text(csv(WHOLE, sep=separator))
-    with pytest.raises(ck.ChoiceKitError, match="'price' is ambiguous.*decimal="):
-        assert_clean(path)
-    low, high = (ck.read(path, **ROLES, decimal=mark).frame["price"] for mark in ".,")
-    np.testing.assert_allclose([low * 1000, high], [CLEAN["price"].round()] * 2)
+class TestThousandsOrDecimals:
+    @pytest.fixture
+    def path(self, separator, tmp_path):
+        (tmp_path / "data.csv").write_text(csv(WHOLE, sep=separator))
+        return tmp_path / "data.csv"
+
+    def test_it_is_asked(self, path):
+        with pytest.raises(ck.ChoiceKitError, match="'price' is ambiguous.*decimal="):
+            assert_clean(path)
+
+    def test_the_option_settles_it(self, path):
+        low, high = (ck.read(path, **ROLES, decimal=mark).frame["price"] for mark in ".,")
+        np.testing.assert_allclose([low * 1000, high], [CLEAN["price"].round()] * 2)
 
 
 def test_an_ambiguous_number_far_down_is_still_seen(tmp_path):
@@ -148,10 +161,14 @@ def test_labels_from_zero_and_a_wide_file_by_code(tmp_path):
     assert ck.read(tmp_path / "wide.sav", choice="took").outcome.first_picks().tolist() == [True, False, False, True]
 
 
-def test_a_code_page_is_stated_not_guessed(tmp_path):
+def test_a_code_page_is_not_guessed(tmp_path):
     (tmp_path / "data.csv").write_bytes(csv(KOREAN).encode("cp949"))
     with pytest.raises(ck.ChoiceKitError, match="encoding='cp949'"):
         ck.read(tmp_path / "data.csv", **ROLES)
+
+
+def test_a_code_page_can_be_stated(tmp_path):
+    (tmp_path / "data.csv").write_bytes(csv(KOREAN).encode("cp949"))
     assert "asc:나 다" in assert_clean(tmp_path / "data.csv", encoding="cp949").params
 
 
@@ -190,12 +207,22 @@ def test_workbook_with_a_cover_sheet_a_title_and_typed_numbers(tmp_path):
         )
         book.sheets["Data"].write("A1", "Purchases")
     assert_clean(tmp_path / "data.xlsx")
-    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
-        for name in ("May", "June"):
-            CLEAN.to_excel(book, sheet_name=name, index=False)
-    with pytest.raises(ck.ChoiceKitError, match="'May' and 'June'.*sheet="):
-        ck.read(tmp_path / "two.xlsx", **ROLES)
-    assert_clean(tmp_path / "two.xlsx", sheet="june")
+
+
+class TestTwoSheetsThatFit:
+    @pytest.fixture
+    def path(self, tmp_path):
+        with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+            for name in ("May", "June"):
+                CLEAN.to_excel(book, sheet_name=name, index=False)
+        return tmp_path / "two.xlsx"
+
+    def test_it_is_asked(self, path):
+        with pytest.raises(ck.ChoiceKitError, match="'May' and 'June'.*sheet="):
+            ck.read(path, **ROLES)
+
+    def test_the_option_settles_it(self, path):
+        assert_clean(path, sheet="june")
 
 
 def test_parquet_with_an_index(tmp_path):

@@ -8,6 +8,7 @@ from simulation import (
     data_of,
     logit,
     logit_frame,
+    squeezed,
 )
 
 import choicekit as ck
@@ -175,20 +176,34 @@ class TestMissing:
         with pytest.raises(ck.ChoiceKitError, match="'price' is infinite"):
             logit(self.GAPPY.fillna({"price": np.inf}))
 
-    def test_drop_removes_whole_cases_and_counts_them(self):
-        fit = ck.MultinomialLogit("scale(price) + fuel", data_of(self.GAPPY), missing="drop").fit()
-        pd.testing.assert_series_equal(
-            fit.params, logit(FRAME.query("case not in [2, 7]"), "scale(price) + fuel").params
-        )
-        assert "dropped for missing values: 2 of 300" in " ".join(str(fit).split())
-        assert fit.predict().isna().equals(FRAME["case"].isin([2, 7]).rename("probability"))
+    @pytest.fixture
+    def dropped(self):
+        return ck.MultinomialLogit("scale(price) + fuel", data_of(self.GAPPY), missing="drop").fit()
 
-    def test_an_unanswered_case(self):
-        data = data_of(FRAME.assign(choice=FRAME["choice"].mask(FRAME["case"] == 4)))
+    def test_drop_removes_whole_cases(self, dropped):
+        pd.testing.assert_series_equal(
+            dropped.params, logit(FRAME.query("case not in [2, 7]"), "scale(price) + fuel").params
+        )
+
+    def test_the_summary_counts_them(self, dropped):
+        assert "dropped for missing values: 2 of 300" in squeezed(dropped)
+
+    def test_they_get_no_prediction(self, dropped):
+        assert dropped.predict().isna().equals(FRAME["case"].isin([2, 7]).rename("probability"))
+
+    @pytest.fixture
+    def unanswered(self):
+        return data_of(FRAME.assign(choice=FRAME["choice"].mask(FRAME["case"] == 4)))
+
+    def test_an_unanswered_case_is_an_error(self, unanswered):
         with pytest.raises(ck.ChoiceKitError, match="'choice' has a missing value in case 4.*missing='drop'"):
-            ck.MultinomialLogit("price", data)
-        assert ck.MultinomialLogit("price", data, missing="drop").fit().nobs == 299
-        assert logit(FRAME).predict(data).notna().all()
+            ck.MultinomialLogit("price", unanswered)
+
+    def test_it_can_be_dropped(self, unanswered):
+        assert ck.MultinomialLogit("price", unanswered, missing="drop").fit().nobs == 299
+
+    def test_it_is_predicted(self, unanswered):
+        assert logit(FRAME).predict(unanswered).notna().all()
 
     def test_a_missing_outcome_in_a_regression(self):
         frame = FRAME.assign(choice=FRAME["choice"].mask(FRAME.index == 3))
@@ -198,19 +213,21 @@ class TestMissing:
 
 
 class TestPrediction:
-    FIT = logit(FRAME, "poly(price, 2) + bs(quality, df=4) + fuel | scale(income)")
+    @pytest.fixture
+    def fit(self):
+        return logit(FRAME, "poly(price, 2) + bs(quality, df=4) + fuel | scale(income)")
 
-    def test_state_is_frozen_and_matching_is_by_name(self):
+    def test_state_is_frozen_and_matching_is_by_name(self, fit):
         some = FRAME.query("case < 3 and alt != 'a' and fuel != 'diesel'").drop(columns="choice").iloc[::-1, ::-1]
-        whole = self.FIT.predict()[some.index]
-        predicted = self.FIT.predict(ck.ChoiceData(some, "case", "alt"))
+        whole = fit.predict()[some.index]
+        predicted = fit.predict(ck.ChoiceData(some, "case", "alt"))
         assert predicted.index.equals(some.index)
         np.testing.assert_allclose(predicted, whole / whole.groupby(some["case"]).transform("sum"))
 
     @pytest.mark.parametrize(("column", "old"), [("alt", "b"), ("fuel", "petrol")])
-    def test_what_is_unseen_is_named(self, column, old):
+    def test_what_is_unseen_is_named(self, fit, column, old):
         with pytest.raises(ck.ChoiceKitError, match="'novel'"):
-            self.FIT.predict(FRAME.replace({column: {old: "novel"}}))
+            fit.predict(FRAME.replace({column: {old: "novel"}}))
 
     def test_a_new_alternative_needs_no_parameters_of_its_own(self):
         fit = logit(FRAME, "price | 0")
@@ -232,6 +249,6 @@ class TestPrediction:
         fit = logit(frame, label_case=label_case)
         assert fit.predict(frame).equals(fit.predict())
 
-    def test_unavailable_rows_get_zero(self):
+    def test_unavailable_rows_get_zero(self, fit):
         data = ck.ChoiceData(FRAME.eval("on = alt != 'b'"), "case", "alt", available="on")
-        assert self.FIT.predict(data).eq(0).equals(FRAME["alt"].eq("b").rename("probability"))
+        assert fit.predict(data).eq(0).equals(FRAME["alt"].eq("b").rename("probability"))

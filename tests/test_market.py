@@ -9,6 +9,7 @@ from simulation import (
     data_of,
     logit,
     logit_frame,
+    squeezed,
     systematic,
     thinned,
 )
@@ -17,56 +18,23 @@ import choicekit as ck
 from choicekit.market import responses
 
 FRAME = logit_frame(400).eval("w = 1 + case % 3").eval("rich = income > 0").eval("display = quality > 1")
-FIT = logit(FRAME)
-MARKET = ck.Market(FIT)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return logit(FRAME)
+
+
+@pytest.fixture(scope="module")
+def market(fit):
+    return ck.Market(fit)
 
 
 def by_hand(fit, frame):
     return fit.predict(frame).groupby(frame["alt"]).sum() / frame["case"].nunique()
 
 
-def test_the_same_questions_go_through_every_model(any_fit, tmp_path):
-    frame = any_fit.model.cases.frame.query("case < 60").drop(columns=["choice", "units"], errors="ignore")
-    any_fit.save(tmp_path / "model.json")
-    market = ck.Market(ck.load(tmp_path / "model.json"), frame)
-    shares, elasticities = market.shares(), market.elasticities("price")
-    np.testing.assert_allclose(shares.estimate, by_hand(any_fit, frame))
-    assert ((shares.lower < shares.estimate) & (shares.estimate < shares.upper)).all()
-    up, down = (
-        by_hand(any_fit, frame.assign(price=frame["price"] * np.where(frame["alt"] == "b", by, 1)))
-        for by in (1.0001, 0.9999)
-    )
-    np.testing.assert_allclose(elasticities.estimate["b"], (up - down) / 2e-4 / shares.estimate, atol=2e-3)
-    assert (np.diag(elasticities.upper) < 0).all()
-    np.testing.assert_allclose(market.marginal_effects("quality").estimate.sum(), 0, atol=1e-8)
-    np.testing.assert_allclose(market.remove("a").shares().estimate, by_hand(any_fit, frame.query("alt != 'a'")))
-
-    twins = market.add("new", like="b").shares().estimate
-    assert twins["new"] == pytest.approx(twins["b"], abs=2e-3)
-    known = {"a": 0.4, "b": 0.3, "c": 0.2, "d": 0.1}
-    calibrated = market.calibrate(known)
-    assert calibrated.shares().upper.to_dict() == pytest.approx(known, abs=1e-6)
-    change = calibrated.add("new", like="a", price=1.5).scale("price", {"new": 1.1}).remove("d").versus(calibrated)
-    assert change.estimate["d"] == pytest.approx(-0.1)
-    flows = change.source_of_volume.estimate
-    np.testing.assert_allclose(
-        flows.sum().sub(flows.sum(axis=1), fill_value=0)[change.estimate.index], change.estimate, atol=1e-9
-    )
-    assert 0 < change.cannibalisation.estimate["new"] < 1
-    assert "Scenario" in str(change)
-
-    cut = market.scale("price", {"a": 0.999}).versus(market)
-    if type(any_fit.model) in (ck.AttractionModel, ck.ContextLogit):
-        assert cut.surplus is None
-    else:  # By Roy's identity, a small cut is worth what it saves those who buy.
-        saved = 0.001 * (any_fit.predict(frame) * frame["price"])[frame["alt"] == "a"].mean()
-        assert cut.surplus.estimate.iloc[0] == pytest.approx(saved, rel=0.02)
-    best = market.best_price("a", cost=1)
-    assert best.peak.estimate["profit per choice"] >= best.profit.estimate.max() - 1e-9
-    assert np.isfinite(ck.wtp(any_fit, "price").estimate.to_numpy()).all()
-
-
-def test_intervals_cover():
+def test_intervals_cover(fit):
     frame = FRAME.drop(columns="choice")
 
     def answers(fit):
@@ -77,13 +45,13 @@ def test_intervals_cover():
             np.concatenate([np.ravel(getattr(each, side)) for each in found]) for side in ("estimate", "lower", "upper")
         ]
 
-    truth, rng = answers(FIT.model.with_params(TRUTH))[0], np.random.default_rng(0)
+    truth, rng = answers(fit.model.with_params(TRUTH))[0], np.random.default_rng(0)
     samples = [answers(logit(choose(frame, systematic(frame) + rng.gumbel(size=len(frame))))) for _ in range(300)]
     assert 0.93 <= np.mean([(lower <= truth) & (truth <= upper) for _, lower, upper in samples]) <= 0.97
 
 
-def test_given_weights_have_no_intervals():
-    shares = ck.Market(FIT.model.with_params(TRUTH)).elasticities("price")
+def test_given_weights_have_no_intervals(fit):
+    shares = ck.Market(fit.model.with_params(TRUTH)).elasticities("price")
     assert shares.lower.isna().all(axis=None)
     assert shares.estimate.notna().all(axis=None)
 
@@ -96,16 +64,26 @@ def test_weights_segments_and_ragged_sets():
     np.testing.assert_allclose(ck.Market(fit).shares().estimate, totals.sum(axis=1) / totals.sum(axis=None))
 
 
-def test_changes_go_through_the_formula():
-    fit = logit(FRAME, "log(price) + price:income + display | rich")
-    market, is_a = ck.Market(fit), FRAME["alt"] == "a"
-    np.testing.assert_allclose(
-        market.set("price", {"a": 2}).shares().estimate, by_hand(fit, FRAME.assign(price=FRAME["price"].mask(is_a, 2)))
-    )
-    on, off = (by_hand(fit, FRAME.assign(display=FRAME["display"].mask(is_a, value))) for value in (True, False))
-    np.testing.assert_allclose(market.marginal_effects("display").estimate["a"], on - off)
-    richer = by_hand(fit, FRAME.eval("income = income + 1e-5")) - by_hand(fit, FRAME)
-    np.testing.assert_allclose(market.marginal_effects("income").estimate, richer / 1e-5, atol=1e-5)
+class TestChangesGoThroughTheFormula:
+    @pytest.fixture
+    def fit(self):
+        return logit(FRAME, "log(price) + price:income + display | rich")
+
+    def with_own(self, fit, column, value):
+        return by_hand(fit, FRAME.assign(**{column: FRAME[column].mask(FRAME["alt"] == "a", value)}))
+
+    def test_a_setting(self, fit):
+        np.testing.assert_allclose(
+            ck.Market(fit).set("price", {"a": 2}).shares().estimate, self.with_own(fit, "price", 2)
+        )
+
+    def test_a_lift(self, fit):
+        lift = self.with_own(fit, "display", True) - self.with_own(fit, "display", False)
+        np.testing.assert_allclose(ck.Market(fit).marginal_effects("display").estimate["a"], lift)
+
+    def test_a_chooser_variable(self, fit):
+        richer = by_hand(fit, FRAME.eval("income = income + 1e-5")) - by_hand(fit, FRAME)
+        np.testing.assert_allclose(ck.Market(fit).marginal_effects("income").estimate, richer / 1e-5, atol=1e-5)
 
 
 def test_a_category_in_a_regression():
@@ -161,14 +139,20 @@ class TestPricing:
         )
         assert claimed == pytest.approx(spread, rel=0.4)
 
-    def test_it_stays_within_observed_prices_and_says_so(self, cracker):
-        market = ck.Market(ck.MultinomialLogit("price + display + feature + loyalty", cracker.with_loyalty()).fit())
-        best = market.best_price("nabisco", cost=60)
-        assert best.estimate["nabisco"] == 129
-        assert best.at_edge
-        assert "edge of the range" in best.alerts[0]
-        assert "no outside option" in best.alerts[1]
-        assert not market.best_price("nabisco", cost=60, bounds=(50, 300)).at_edge
+    @pytest.fixture
+    def crackers(self, cracker):
+        return ck.Market(ck.MultinomialLogit("price + display + feature + loyalty", cracker.with_loyalty()).fit())
+
+    def test_it_stays_within_observed_prices(self, crackers):
+        best = crackers.best_price("nabisco", cost=60)
+        assert (best.estimate["nabisco"], best.at_edge) == (129, True)
+
+    @pytest.mark.parametrize(("place", "words"), [(0, "edge of the range"), (1, "no outside option")])
+    def test_it_says_what_limits_the_answer(self, crackers, place, words):
+        assert words in crackers.best_price("nabisco", cost=60).alerts[place]
+
+    def test_wider_bounds_find_the_peak(self, crackers):
+        assert not crackers.best_price("nabisco", cost=60, bounds=(50, 300)).at_edge
 
     @pytest.mark.parametrize("bounds", [(50, 300), (0, 1e9)])
     @pytest.mark.parametrize("formula", ["price + display", "price + I(price >= 99) + display"])
@@ -188,43 +172,63 @@ class TestPricing:
 @pytest.mark.parametrize(
     ("question", "words"),
     [
-        (lambda: MARKET.scale("income", 2), "no variable in the model called 'income'"),
-        (lambda: MARKET.scale("price", {"z": 2}), "no product 'z'"),
-        (lambda: MARKET.set("price", {"a": "cheap"}), "finite number"),
-        (lambda: MARKET.add("a", like="b"), "already"),
-        (lambda: MARKET.add("new", like="b", nest="ab"), "no nests"),
-        (lambda: MARKET.remove(*"abcd"), "nothing to choose"),
-        (lambda: MARKET.calibrate({"a": 40, "b": 60}), "fractions"),
-        (lambda: MARKET.versus(ck.Market(logit(FRAME, "price"))), "different fits"),
-        (lambda: MARKET.versus(ck.Market(FIT, FRAME.query("case > 0"))), "different cases"),
-        (lambda: ck.Market(FIT, thinned(FRAME, 0.2)).calibrate({"a": 0.9}), "No constants give 'a'"),
-        (lambda: ck.Market(logit(FRAME, "log(price)")).set("price", {"a": 0}), "infinite"),
-        (lambda: MARKET.scale("price", {"a": -0.05}), "make price negative"),
-        (lambda: MARKET.set("price", -1), "make price negative"),
-        (lambda: MARKET.add("new", like="a", price=-1), "make price negative"),
-        (lambda: MARKET.best_price("a", bounds=(-1, 5)), "cannot be negative"),
-        (lambda: MARKET.elasticities("quality"), "'quality' runs from -"),
-        (lambda: ck.Market(logit(FRAME, "I(price > 2)")).elasticities("price"), "threshold"),
-        (lambda: ck.Market(logit(FRAME.eval("lnprice = price"), "lnprice")).elasticities("lnprice"), "logarithm"),
-        (lambda: ck.Market(ck.LogisticRegression("choice ~ price", FRAME).fit()).set("price", -3), "negative"),
-        (lambda: ck.Market(FIT.model), "Call .fit"),
+        (lambda market: market.scale("income", 2), "no variable in the model called 'income'"),
+        (lambda market: market.scale("price", {"z": 2}), "no product 'z'"),
+        (lambda market: market.set("price", {"a": "cheap"}), "finite number"),
+        (lambda market: market.add("a", like="b"), "already"),
+        (lambda market: market.add("new", like="b", nest="ab"), "no nests"),
+        (lambda market: market.remove(*"abcd"), "nothing to choose"),
+        (lambda market: market.calibrate({"a": 40, "b": 60}), "fractions"),
+        (lambda market: market.versus(ck.Market(logit(FRAME, "price"))), "different fits"),
+        (lambda market: market.versus(ck.Market(logit(FRAME), FRAME.query("case > 0"))), "different cases"),
+        (lambda market: ck.Market(logit(FRAME), thinned(FRAME, 0.2)).calibrate({"a": 0.9}), "No constants give 'a'"),
+        (lambda market: ck.Market(logit(FRAME, "log(price)")).set("price", {"a": 0}), "infinite"),
+        (lambda market: market.scale("price", {"a": -0.05}), "make price negative"),
+        (lambda market: market.set("price", -1), "make price negative"),
+        (lambda market: market.add("new", like="a", price=-1), "make price negative"),
+        (lambda market: market.best_price("a", bounds=(-1, 5)), "cannot be negative"),
+        (lambda market: market.elasticities("quality"), "'quality' runs from -"),
+        (lambda market: ck.Market(logit(FRAME, "I(price > 2)")).elasticities("price"), "threshold"),
+        (
+            lambda market: ck.Market(logit(FRAME.eval("lnprice = price"), "lnprice")).elasticities("lnprice"),
+            "logarithm",
+        ),
+        (lambda market: ck.Market(ck.LogisticRegression("choice ~ price", FRAME).fit()).set("price", -3), "negative"),
+        (lambda market: ck.Market(logit(FRAME).model), "Call .fit"),
     ],
 )
-def test_refusals(question, words):
+def test_refusals(market, question, words):
     with pytest.raises(ck.ChoiceKitError, match=words):
-        question()
+        question(market)
 
 
-def test_a_plain_frame_keeps_its_counts_and_gains_the_outside_option():
+def test_a_plain_frame_keeps_its_counts():
     frame = FRAME.eval("units = choice * w ** 4")
     fit = ck.MultinomialLogit("price", ck.ChoiceData(frame, "case", "alt", count="units")).fit()
     np.testing.assert_allclose(ck.Market(fit, frame).shares().estimate, ck.Market(fit).shares().estimate)
-    inside = data_of(FRAME.query("alt != 'd'"))
-    fit = ck.MultinomialLogit("center(price)", inside.with_outside_option("none")).fit()
-    for data in (inside.frame, inside.with_outside_option("None").frame):
-        assert sorted(ck.Market(fit, data).shares().estimate) == pytest.approx(sorted(ck.Market(fit).shares().estimate))
-    assert not any("outside" in alert for alert in ck.Market(fit).best_price("a", cost=1).alerts)
-    assert "no outside option" in ck.Market(fit).remove("none").best_price("a", cost=1).alerts[0]
+
+
+class TestAnAddedOutsideOption:
+    @pytest.fixture
+    def inside(self):
+        return data_of(FRAME.query("alt != 'd'"))
+
+    @pytest.fixture
+    def fit(self, inside):
+        return ck.MultinomialLogit("center(price)", inside.with_outside_option("none")).fit()
+
+    @pytest.mark.parametrize("label", [None, "None"])
+    def test_a_plain_frame_has_it_with_or_without_rows(self, fit, inside, label):
+        frame = (inside if label is None else inside.with_outside_option(label)).frame
+        assert sorted(ck.Market(fit, frame).shares().estimate) == pytest.approx(
+            sorted(ck.Market(fit).shares().estimate)
+        )
+
+    def test_a_best_price_does_not_miss_it(self, fit):
+        assert not any("outside" in alert for alert in ck.Market(fit).best_price("a", cost=1).alerts)
+
+    def test_unless_it_is_removed(self, fit):
+        assert "no outside option" in ck.Market(fit).remove("none").best_price("a", cost=1).alerts[0]
 
 
 @pytest.mark.parametrize("formula", ["price + I(alt == 'b') | 0", "price:alt"])
@@ -239,18 +243,31 @@ def test_what_is_an_attribute_does_not_change_with_the_scenario():
     assert market.marginal_effects("income").estimate.shape == (4,)
 
 
-def test_surplus_is_withheld_where_it_would_depend_on_the_base():
+@pytest.mark.parametrize(
+    "change", [lambda market: market.scale("income", 2), lambda market: market.calibrate({"a": 0.5})]
+)
+def test_surplus_is_withheld_where_it_would_depend_on_the_base(change):
     market = ck.Market(logit(FRAME, "price | income"))
-    assert market.scale("income", 2).versus(market).surplus is None
-    assert market.calibrate({"a": 0.5}).versus(market).surplus is None
+    assert change(market).versus(market).surplus is None
+
+
+def test_removing_a_product_lowers_the_surplus():
+    market = ck.Market(logit(FRAME, "price | income"))
     assert market.remove("a").versus(market).surplus.estimate.iloc[0] < 0
 
 
-def test_chained_launches_and_observed_prices():
-    launched = MARKET.add("new", like="a")
+def test_a_launch_can_be_like_a_launch(market):
+    launched = market.add("new", like="a")
     assert "taken from new." in str(launched.add("newer", like="new").versus(launched).cannibalisation)
-    assert MARKET.versus(MARKET.remove("a")).cannibalisation is None
-    assert launched.scale("price", 2).best_price("new", cost=5).estimate["new"] <= FRAME["price"].max()
+
+
+def test_a_product_that_returns_is_no_launch(market):
+    assert market.versus(market.remove("a")).cannibalisation is None
+
+
+def test_a_launchs_best_price_stays_within_its_models_observed_prices(market):
+    best = market.add("new", like="a").scale("price", 2).best_price("new", cost=5)
+    assert best.estimate["new"] <= FRAME["price"].max()
 
 
 def test_a_level_that_is_misspelt_under_a_comparison_is_refused():
@@ -260,8 +277,8 @@ def test_a_level_that_is_misspelt_under_a_comparison_is_refused():
         market.set("size", {"a": "Big"})
 
 
-def test_a_launch_says_which_columns_it_copies():
-    assert "new has the quality of b." in MARKET.add("new", like="b", price=2).shares().notes
+def test_a_launch_says_which_columns_it_copies(market):
+    assert "new has the quality of b." in market.add("new", like="b", price=2).shares().notes
 
 
 def test_a_launch_has_no_history():
@@ -294,27 +311,27 @@ class TestThreshold:
         assert ck.wtp(fit, "price", at=2).estimate["asc:b"] == pytest.approx(-fit.params["asc:b"] / fit.params["price"])
 
 
-def test_a_setting_does_not_turn_a_number_into_a_switch():
-    at_one, near_one = (MARKET.set("price", value).marginal_effects("price").estimate for value in (1, 1.0001))
+def test_a_setting_does_not_turn_a_number_into_a_switch(market):
+    at_one, near_one = (market.set("price", value).marginal_effects("price").estimate for value in (1, 1.0001))
     np.testing.assert_allclose(at_one, near_one, rtol=1e-3)
 
 
 @pytest.mark.parametrize("term", ["I(price / 100)", "scale(price)", "I(5 - price)"])
-def test_surplus_sees_through_rescaling(term):
-    plain, rescaled = MARKET, ck.Market(logit(FRAME, f"{term} + quality"))
+def test_surplus_sees_through_rescaling(term, market):
+    plain, rescaled = market, ck.Market(logit(FRAME, f"{term} + quality"))
     cuts = [market.scale("price", {"a": 0.9}).versus(market).surplus.estimate for market in (plain, rescaled)]
     np.testing.assert_allclose(*cuts, rtol=1e-6)
 
 
 class TestRange:
-    def test_a_scenario_beyond_it_says_so_even_once_loaded(self, tmp_path):
-        FIT.save(tmp_path / "model.json")
+    def test_a_scenario_beyond_it_says_so_even_once_loaded(self, tmp_path, fit):
+        fit.save(tmp_path / "model.json")
         market = ck.Market(ck.load(tmp_path / "model.json"), FRAME.query("case < 5"))
-        shown = " ".join(str(market.set("price", {"a": 9}).versus(market)).split())
+        shown = squeezed(market.set("price", {"a": 9}).versus(market))
         assert "price is beyond the observed range in 100% of the cases of a" in shown
 
-    def test_one_inside_it_does_not(self):
-        assert MARKET.set("price", 2).scale("price", {"a": 1.1}).shares().alerts == ()
+    def test_one_inside_it_does_not(self, market):
+        assert market.set("price", 2).scale("price", {"a": 1.1}).shares().alerts == ()
 
 
 ANSWERS = {

@@ -77,14 +77,26 @@ RECOVERIES = {
 }
 
 
-@pytest.mark.parametrize("name", RECOVERIES)
-def test_mixed_recovers(name):
-    tastes, options, truth = RECOVERIES[name]
-    frame = panel(tastes)
-    fit = mixed(frame[frame["case"] % 11 > 1], **options).fit()
-    assert_recovers(fit, truth)
-    assert fit.estimation.details["simulation_error"] <= 0.15
-    assert fit.model.with_params(fit.params).llf == pytest.approx(fit.llf, abs=2)
+class TestMixedRecovery:
+    @pytest.fixture(scope="class", params=RECOVERIES)
+    @classmethod
+    def name(cls, request):
+        return request.param
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def fit(cls, name):
+        tastes, options, _ = RECOVERIES[name]
+        return mixed(panel(tastes).query("case % 11 > 1"), **options).fit()
+
+    def test_the_parameters(self, fit, name):
+        assert_recovers(fit, RECOVERIES[name][2])
+
+    def test_the_simulation_error_is_small(self, fit):
+        assert fit.estimation.details["simulation_error"] <= 0.15
+
+    def test_other_draws_give_the_same_likelihood(self, fit):
+        assert fit.model.with_params(fit.params).llf == pytest.approx(fit.llf, abs=2)
 
 
 def test_random_constants_in_a_cross_section():
@@ -118,18 +130,35 @@ def test_same_seed_same_answer_whatever_the_order_or_threads(monkeypatch):
     assert not fits[0].params.equals(mixed(frame, random=BOTH, draws=32, seed=1).fit().params)
 
 
-def test_a_variance_of_zero():
-    frame = logit_frame(600, seed=1, tasks=6)
-    fit = ck.MixedLogit("price + quality", data_of(frame, panel="person"), random=BOTH).fit()
-    at_zero = fit.params.index[fit.params == 0]
-    assert fit.converged
-    assert len(at_zero)
-    assert fit.bse[at_zero].isna().all()
-    assert (fit.params.filter(like="sd:") >= 0).all()
-    assert "estimated at 0" in str(fit)
-    test = ck.lr_test(logit(frame, panel="person"), fit)
-    assert test.pvalue > 0.05
-    assert "boundary" in test.note
+class TestAVarianceOfZero:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def fit(cls):
+        return ck.MixedLogit(
+            "price + quality", data_of(logit_frame(600, seed=1, tasks=6), panel="person"), random=BOTH
+        ).fit()
+
+    @pytest.fixture
+    def ratio(self, fit):
+        return ck.lr_test(ck.MultinomialLogit("price + quality", fit.model.cases).fit(), fit)
+
+    def test_the_fit_converges(self, fit):
+        assert fit.converged
+
+    def test_it_has_no_standard_error(self, fit):
+        assert set(fit.bse[fit.params == 0].isna()) == {True}
+
+    def test_no_deviation_is_negative(self, fit):
+        assert (fit.params.filter(like="sd:") >= 0).all()
+
+    def test_the_summary_says_so(self, fit):
+        assert "estimated at 0" in str(fit)
+
+    def test_the_likelihood_ratio_keeps_the_logit(self, ratio):
+        assert ratio.pvalue > 0.05
+
+    def test_the_likelihood_ratio_allows_for_the_boundary(self, ratio):
+        assert "boundary" in ratio.note
 
 
 def test_lognormal_of_the_wrong_sign_is_named():
@@ -144,17 +173,43 @@ def test_what_belongs_to_a_person_must_not_vary(options, roles):
         ck.MixedLogit("price", data, random={"price": "normal"}, **options)
 
 
-def test_partworths_and_known_people():
-    frame = panel(lambda u, v, _: (-1 + 1.2 * u, 0.5), people=300, tasks=14)
-    earlier, later = frame[frame["case"] % 14 < 10], frame[frame["case"] % 14 >= 10]
-    fit = mixed(earlier[earlier["person"] > 0], random={"price": "normal"}).fit()
-    worths, truth = fit.partworths(), frame.groupby("person")["true_price"].first().iloc[1:]
-    assert worths.estimate["price"].corr(truth) > 0.8
-    assert 0.9 < truth.between(worths.lower["price"], worths.upper["price"]).mean() < 0.99
-    known, new = fit.predict(later, history=earlier[earlier["person"] > 0]), fit.predict(later)
-    assert np.log(known[later["choice"] == 1]).mean() > np.log(new[later["choice"] == 1]).mean() + 0.1
-    assert known[later["person"] == 0].equals(new[later["person"] == 0])
-    np.testing.assert_allclose(known.groupby(later["case"]).sum(), 1)
+class TestOwnTastes:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def frame(cls):
+        return panel(lambda u, v, _: (-1 + 1.2 * u, 0.5), people=300, tasks=14)
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def fit(cls, frame):
+        return mixed(frame.query("case % 14 < 10 and person > 0"), random={"price": "normal"}).fit()
+
+    @pytest.fixture
+    def truth(self, frame):
+        return frame.groupby("person")["true_price"].first().iloc[1:]
+
+    @pytest.fixture
+    def later(self, fit, frame):
+        later = frame.query("case % 14 >= 10")
+        return later.assign(known=fit.predict(later, history=fit.model.cases.frame), new=fit.predict(later))
+
+    def test_partworths_follow_the_true_ones(self, fit, truth):
+        assert fit.partworths().estimate["price"].corr(truth) > 0.8
+
+    def test_their_intervals_cover(self, fit, truth):
+        worths = fit.partworths()
+        assert 0.9 < truth.between(worths.lower["price"], worths.upper["price"]).mean() < 0.99
+
+    def test_they_predict_later_choices_better(self, later):
+        log_scores = np.log(later.query("choice == 1")[["known", "new"]]).mean()
+        assert log_scores["known"] > log_scores["new"] + 0.1
+
+    def test_a_stranger_has_the_populations(self, later):
+        stranger = later.query("person == 0")
+        assert stranger["known"].equals(stranger["new"])
+
+    def test_predictions_sum_to_one(self, later):
+        np.testing.assert_allclose(later.groupby("case")["known"].sum(), 1)
 
 
 def test_wtp_distribution_matches_a_lognormal_by_hand():
@@ -232,61 +287,90 @@ def test_gpu_without_cupy_says_how_to_install_it(monkeypatch):
         mixed(logit_frame(60, tasks=6), random=BOTH).fit(device="gpu")
 
 
-def test_progress_shows_and_an_interrupt_leaves_the_model_usable(monkeypatch):
-    class Terminal(io.StringIO):
-        def isatty(self):
-            return True
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
 
-    model, passes = mixed(panel(RECOVERIES["normal"][0], people=100), random=BOTH, draws=32), iter(range(3))
 
-    def interrupt():
-        progress.count_pass()
-        if next(passes, None) is None:
-            raise KeyboardInterrupt
+class TestAnInterruptedFit:
+    @pytest.fixture
+    def model(self):
+        return mixed(panel(RECOVERIES["normal"][0], people=100), random=BOTH, draws=32)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(sys, "stderr", terminal := Terminal())
-        patch.setattr(progress, "DELAY_SECONDS", 0)
-        patch.setattr(likelihood, "count_pass", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            model.fit()
-    assert "Mixed logit" in terminal.getvalue()
-    assert model.fit().converged
+    @pytest.fixture
+    def terminal(self, model, monkeypatch):
+        passes = iter(range(3))
+
+        def interrupt():
+            progress.count_pass()
+            if next(passes, None) is None:
+                raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stderr", terminal := Terminal())
+            patch.setattr(progress, "DELAY_SECONDS", 0)
+            patch.setattr(likelihood, "count_pass", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                model.fit()
+        return terminal
+
+    def test_it_had_shown_its_progress(self, terminal):
+        assert "Mixed logit" in terminal.getvalue()
+
+    def test_it_leaves_the_model_usable(self, model, terminal):
+        assert model.fit().converged
 
 
 class TestLatentClass:
     def model(self, frame, **options):
         return ck.LatentClassLogit("price + quality | 0", data_of(frame, panel="person"), **options)
 
-    def test_recovers_in_order_of_size(self):
-        frame = segmented_frame(600)
-        fit = self.model(frame, classes=2).fit()
+    @pytest.fixture(scope="class")
+    @classmethod
+    def fit(cls):
+        return cls().model(segmented_frame(600), classes=2).fit()
+
+    def test_recovers_in_order_of_size(self, fit):
         truth = {"price:class1": -2, "quality:class1": 0.2, "price:class2": -0.3, "quality:class2": 1.5}
         assert_recovers(fit, truth | {"membership:class2": np.log(0.35 / 0.65)})
+
+    def test_the_summary_counts_the_starts(self, fit):
         assert "of 25 starts reached" in str(fit)
-        assert ((fit.class_probabilities()["class1"] > 0.5) == frame.groupby("person")["thrifty"].first()).mean() > 0.95
+
+    def test_people_are_put_in_their_true_class(self, fit):
+        is_thrifty = fit.model.cases.frame.groupby("person")["thrifty"].first()
+        assert ((fit.class_probabilities()["class1"] > 0.5) == is_thrifty).mean() > 0.95
+
+    def test_a_classs_size_has_an_interval(self, fit):
         assert fit.segments().lower.iloc[0, 0] < 0.65 < fit.segments().upper.iloc[0, 0]
-        np.testing.assert_allclose(
-            fit.partworths().estimate["price"], fit.class_probabilities() @ fit.params.filter(like="price").to_numpy()
-        )
 
-    def test_membership_with_a_large_offset(self):
-        frame = segmented_frame(400)
-        frame = frame.assign(age=frame["thrifty"] + frame["income"])
-        near, far = (
-            self.model(frame.assign(age=frame["age"] + offset), classes=2, membership="age", starts=3).fit()
-            for offset in (0, 1e7)
-        )
-        assert_recovers(near, {"membership:age:class2": -1, "membership:class2": 0.5 + np.log(0.35 / 0.65)})
-        assert far.llf == pytest.approx(near.llf, abs=1e-5)
-        assert near.segments().estimate.iloc[0].sum() == pytest.approx(1)
+    def test_partworths_average_the_classes(self, fit):
+        averaged = fit.class_probabilities() @ fit.params.filter(like="price").to_numpy()
+        np.testing.assert_allclose(fit.partworths().estimate["price"], averaged)
 
-    def test_comparing_numbers_of_classes(self):
+    def by_age(self, offset=0):
+        frame = segmented_frame(400).eval(f"age = thrifty + income + {offset}")
+        return self.model(frame, classes=2, membership="age", starts=3).fit()
+
+    def test_membership_recovers(self):
+        assert_recovers(self.by_age(), {"membership:age:class2": -1, "membership:class2": 0.5 + np.log(0.35 / 0.65)})
+
+    def test_a_large_offset_in_it_changes_nothing(self):
+        assert self.by_age(1e7).llf == pytest.approx(self.by_age().llf, abs=1e-5)
+
+    def test_its_sizes_sum_to_one(self):
+        assert self.by_age().segments().estimate.iloc[0].sum() == pytest.approx(1)
+
+    def test_bic_finds_the_number_of_classes(self):
+        assert self.model(segmented_frame(150), classes=3, starts=3).compare_classes().to_frame()["BIC"].idxmin() == 2
+
+    def test_one_class_is_the_logit(self):
         frame = segmented_frame(150)
-        table = self.model(frame, classes=3, starts=3).compare_classes().to_frame()
-        assert table["BIC"].idxmin() == 2
+        table = self.model(frame, classes=2, starts=1).compare_classes().to_frame()
         assert table.loc[1, "log-likelihood"] == pytest.approx(logit(frame, "price + quality | 0").llf)
-        test = ck.lr_test(*(self.model(frame, classes=count, starts=2).fit() for count in (1, 2)))
+
+    def test_their_number_has_no_likelihood_ratio_test(self):
+        test = ck.lr_test(*(self.model(segmented_frame(150), classes=count, starts=2).fit() for count in (1, 2)))
         assert np.isnan(test.pvalue)
         assert "number of classes" in test.note
 

@@ -31,46 +31,75 @@ def test_logit_recovers_all_three_parts():
     assert_recovers(fit, TRUTH | {"income:b": 0, "income:c": 0.4, "time:a": -0.6, "time:d": 0})
 
 
-def test_softmax_regression_recovers():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=4000)
-    y = (np.outer(x, [0, 1, -0.5]) + np.array([0, 0.3, -0.2]) + rng.gumbel(size=(4000, 3))).argmax(axis=1)
-    fit = ck.LogisticRegression(
-        "party ~ age", pd.DataFrame({"age": x, "party": np.array(["Green", "Labour", "Tory"])[y]})
-    ).fit()
-    assert_recovers(fit, {"Intercept:Labour": 0.3, "age:Labour": 1, "Intercept:Tory": -0.2, "age:Tory": -0.5})
-    new = fit.predict(pd.DataFrame({"age": [0.0]}, index=["x"]))
-    assert list(new.columns) == ["Green", "Labour", "Tory"]
-    assert new.loc["x", "Labour"] / new.loc["x", "Green"] == pytest.approx(np.exp(fit.params["Intercept:Labour"]))
+class TestSoftmaxRegression:
+    @pytest.fixture
+    def fit(self):
+        rng = np.random.default_rng(0)
+        x = rng.normal(size=4000)
+        y = (np.outer(x, [0, 1, -0.5]) + np.array([0, 0.3, -0.2]) + rng.gumbel(size=(4000, 3))).argmax(axis=1)
+        frame = pd.DataFrame({"age": x, "party": np.array(["Green", "Labour", "Tory"])[y]})
+        return ck.LogisticRegression("party ~ age", frame).fit()
+
+    def test_recovers(self, fit):
+        assert_recovers(fit, {"Intercept:Labour": 0.3, "age:Labour": 1, "Intercept:Tory": -0.2, "age:Tory": -0.5})
+
+    def test_a_prediction_has_a_column_for_each_outcome(self, fit):
+        assert list(fit.predict(pd.DataFrame({"age": [0.0]})).columns) == ["Green", "Labour", "Tory"]
+
+    def test_an_intercept_is_the_log_odds_at_zero(self, fit):
+        new = fit.predict(pd.DataFrame({"age": [0.0]}, index=["x"])).loc["x"]
+        assert new["Labour"] / new["Green"] == pytest.approx(np.exp(fit.params["Intercept:Labour"]))
 
 
 @pytest.mark.parametrize(
     "model", [ck.MultinomialLogit, lambda *given: ck.NestedLogit(*given, nests={"ab": ["a", "b"]})]
 )
-def test_a_start_from_a_sample_of_blocks_changes_nothing(model, monkeypatch):
-    data = data_of(nested_frame(6000))
-    whole = model("price + quality", data).fit()
-    monkeypatch.setattr(Specification, "layout", Layout(numbers=5000))
-    results = []
-    for threads in "13":
-        monkeypatch.setenv("CHOICEKIT_THREADS", threads)
-        results.append(model("price + quality", data).fit())
-    assert results[0].model.blocks.sample(12) is not None
-    assert results[0].params.equals(results[1].params)
-    np.testing.assert_allclose(results[0].params, whole.params, atol=1e-7)
-    np.testing.assert_allclose(results[0].bse, whole.bse, rtol=1e-4)
+class TestAStartFromASampleOfBlocks:
+    @pytest.fixture
+    def whole(self, model):
+        return model("price + quality", data_of(nested_frame(6000))).fit()
+
+    @pytest.fixture
+    def in_small_blocks(self, model, whole, monkeypatch):
+        monkeypatch.setattr(Specification, "layout", Layout(numbers=5000))
+        built = model("price + quality", whole.model.cases)
+        assert built.blocks.sample(12) is not None
+        return built
+
+    def test_the_estimates_are_the_same(self, whole, in_small_blocks):
+        np.testing.assert_allclose(in_small_blocks.fit().params, whole.params, atol=1e-7)
+
+    def test_the_errors_are_the_same(self, whole, in_small_blocks):
+        np.testing.assert_allclose(in_small_blocks.fit().bse, whole.bse, rtol=1e-4)
+
+    def test_the_number_of_threads_changes_no_digit(self, in_small_blocks, monkeypatch):
+        def on_threads(count):
+            monkeypatch.setenv("CHOICEKIT_THREADS", count)
+            return in_small_blocks.fit().params
+
+        assert on_threads("1").equals(on_threads("3"))
 
 
-def test_weights_and_counts_equal_repeated_cases():
-    frame = logit_frame(200).assign(weight=lambda f: 1 + f["case"] % 2)
-    repeated = logit(pd.concat([frame, frame.query("weight == 2").assign(case=lambda f: f["case"] + 1000)]))
-    weighted = logit(frame.assign(weight=frame["weight"] * 1e6), weight="weight")
-    counted = ck.MultinomialLogit(
-        "price + quality", ck.ChoiceData(frame.eval("n = choice * weight"), "case", "alt", count="n")
-    ).fit()
-    np.testing.assert_allclose([weighted.params, counted.params], [repeated.params] * 2, atol=1e-7)
-    assert [weighted.llf, counted.llf] == pytest.approx([repeated.llf / 1.5, repeated.llf])
-    assert [repeated.cov_type, weighted.cov_type, counted.cov_type] == ["hessian", "robust", "robust"]
+class TestWeightsAndCountsEqualRepeatedCases:
+    @pytest.fixture
+    def fits(self):
+        frame = logit_frame(200).eval("weight = 1 + case % 2")
+        return (
+            logit(pd.concat([frame, frame.query("weight == 2").eval("case = case + 1000")])),
+            logit(frame.eval("weight = weight * 1e6"), weight="weight"),
+            logit(frame.eval("n = choice * weight"), choice=None, count="n"),
+        )
+
+    def test_in_the_estimates(self, fits):
+        repeated, weighted, counted = fits
+        np.testing.assert_allclose([weighted.params, counted.params], [repeated.params] * 2, atol=1e-7)
+
+    def test_in_the_likelihood(self, fits):
+        repeated, weighted, counted = fits
+        assert [weighted.llf, counted.llf] == pytest.approx([repeated.llf / 1.5, repeated.llf])
+
+    def test_but_their_errors_are_robust(self, fits):
+        assert [fit.cov_type for fit in fits] == ["hessian", "robust", "robust"]
 
 
 class TestNested:
@@ -147,17 +176,26 @@ def test_red_bus_blue_bus():
     assert [fit.predict()[1] for fit in (plain, nested, probit)] == pytest.approx([1 / 3, 0.5, 0.5], abs=0.005)
 
 
-def test_probit_recovers_on_ragged_sets():
-    rng = np.random.default_rng(0)
-    frame, deviations = attributes(rng, 3000), np.array([1, 1.3, 0.8])
-    covariance = np.array([[1, 0.7, 0.2], [0.7, 1, 0.3], [0.2, 0.3, 1]]) * np.outer(deviations, deviations)
-    errors = np.pad(rng.multivariate_normal(np.zeros(3), covariance, 3000), ((0, 0), (1, 0))).ravel()
-    kept = rng.random(len(frame)) < 0.85
-    frame = choose(frame[kept], (systematic(frame) + errors)[kept])
-    fit = ck.MultinomialProbit("price + quality", data_of(frame), draws=64).fit()
-    assert_recovers(fit, TRUTH | {"sd:c": 1.3, "sd:d": 0.8, "corr:b:c": 0.7, "corr:b:d": 0.2, "corr:c:d": 0.3})
-    assert "barely identified" not in str(fit)
-    assert np.log(fit.predict()[frame["choice"] == 1]).sum() == pytest.approx(fit.llf, abs=2)
+class TestProbitOnRaggedSets:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def fit(cls):
+        rng = np.random.default_rng(0)
+        frame, deviations = attributes(rng, 3000), np.array([1, 1.3, 0.8])
+        covariance = np.array([[1, 0.7, 0.2], [0.7, 1, 0.3], [0.2, 0.3, 1]]) * np.outer(deviations, deviations)
+        errors = np.pad(rng.multivariate_normal(np.zeros(3), covariance, 3000), ((0, 0), (1, 0))).ravel()
+        kept = rng.random(len(frame)) < 0.85
+        frame = choose(frame[kept], (systematic(frame) + errors)[kept])
+        return ck.MultinomialProbit("price + quality", data_of(frame), draws=64).fit()
+
+    def test_recovers(self, fit):
+        assert_recovers(fit, TRUTH | {"sd:c": 1.3, "sd:d": 0.8, "corr:b:c": 0.7, "corr:b:d": 0.2, "corr:c:d": 0.3})
+
+    def test_it_raises_no_alert(self, fit):
+        assert "barely identified" not in str(fit)
+
+    def test_its_predictions_give_its_likelihood(self, fit):
+        assert np.log(fit.predict()[fit.model.cases.frame["choice"] == 1]).sum() == pytest.approx(fit.llf, abs=2)
 
 
 def test_probit_says_when_correlations_are_barely_identified():
@@ -168,28 +206,39 @@ class TestAttraction:
     def data(self, frame):
         return ck.ChoiceData(frame, "case", "alt", count="units")
 
-    def test_recovers_and_predicts_shares(self):
-        frame = sales_frame()
-        fit = ck.AttractionModel("price + quality", self.data(frame)).fit()
-        assert_recovers(fit, TRUTH)
-        np.testing.assert_allclose(fit.predict().groupby(frame["case"]).sum(), 1)
-        assert fit.measures["r2"] > 0.9
-        assert fit.llnull == pytest.approx(ck.AttractionModel("1", self.data(frame)).fit().llf)
+    def test_recovers(self, fitted):
+        assert_recovers(fitted("attraction"), TRUTH)
 
-    def test_cross_effects_escape_iia(self):
+    def test_it_predicts_shares(self, fitted):
+        np.testing.assert_allclose(fitted("attraction").predict().groupby(sales_frame()["case"]).sum(), 1)
+
+    def test_its_r_squared(self, fitted):
+        assert fitted("attraction").measures["r2"] > 0.9
+
+    def test_its_baseline_has_constants_only(self, fitted):
+        assert fitted("attraction").llnull == pytest.approx(ck.AttractionModel("1", self.data(sales_frame())).fit().llf)
+
+    @pytest.fixture
+    def crossed(self):
         frame = sales_frame(400)
         price_of_a = frame.query("alt == 'a'").set_index("case")["price"][frame["case"]].to_numpy()
         frame["units"] *= (
             price_of_a ** np.where(frame["alt"] == "b", 0.8, 0) * np.exp(frame["price"]) / frame["price"] ** 2
         )
-        fit = ck.AttractionModel("log(price) + quality", self.data(frame), cross=["log(price)"]).fit()
+        return ck.AttractionModel("log(price) + quality", self.data(frame), cross=["log(price)"]).fit()
+
+    def test_cross_effects_recover(self, crossed):
         assert_recovers(
-            fit, {"log(price)[a]:b": 2.8, "log(price)[a]:c": 2, "log(price)[c]:c": -2, "log(price)[d]:b": 0}
+            crossed, {"log(price)[a]:b": 2.8, "log(price)[a]:c": 2, "log(price)[c]:c": -2, "log(price)[d]:b": 0}
         )
-        responses = ck.Market(fit).elasticities("price").estimate["a"]
+
+    def test_cross_effects_escape_iia(self, crossed):
+        responses = ck.Market(crossed).elasticities("price").estimate["a"]
         assert responses["b"] - responses["c"] > 0.5
+
+    def test_cross_effects_need_every_brand(self, crossed):
         with pytest.raises(ck.ChoiceKitError, match="exactly the brands"):
-            fit.predict(frame.iloc[1:])
+            crossed.predict(sales_frame().iloc[1:])
 
     def test_zero_sales_point_to_the_logit(self):
         frame = sales_frame(10)

@@ -1,6 +1,7 @@
 """Results of other software, frozen in references.json with their sources, and statsmodels as a live second opinion."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -52,45 +53,74 @@ FRAMES = {
 }
 
 
-def fit_of(case):
+@cache
+def fit_of(name):
+    case = CASES[name]
     roles = dict(case["data"])
     frame = FRAMES[roles.pop("name")]()
     data = ck.ChoiceData(frame, **roles) if roles else frame
     return getattr(ck, case["model"])(case["formula"], data, **case.get("options", {})).fit()
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_frozen_reference(name):
-    case = CASES[name]
-    fit, tolerance = fit_of(case), {"llf": 1e-3, "params": 2e-3, "bse": 1e-3} | case.get("tolerance", {})
-    assert fit.converged
-    assert fit.llf == pytest.approx(case["llf"], abs=tolerance["llf"])
-    params = pd.Series(case["params"])
-    allowed = (
-        tolerance["relative"] * params.abs()
-        if "relative" in tolerance
-        else tolerance["params"] * pd.Series(case["bse"]["hessian"])
-    )
-    assert ((fit.params[params.index] - params).abs() <= allowed[params.index]).all()
-    for kind, errors in case.get("bse", {}).items():
-        assert fit.with_cov(kind).bse.to_dict() == pytest.approx(errors, rel=tolerance["bse"])
-    for dropped, test in case.get("hausman", {}).items():
-        assert ck.iia_test(fit).hausman.loc[dropped, ["statistic", "df"]].to_dict() == pytest.approx(test, rel=0.01)
+def cases_with(key):
+    return pytest.mark.parametrize("name", [name for name, case in CASES.items() if key in case])
 
 
-def test_frozen_market():
-    case = CASES["mnl-cracker"]
-    fit = fit_of(case)
-    market = ck.Market(fit)
-    assert market.shares().estimate.to_dict() == pytest.approx(case["shares"], abs=1e-5)
-    np.testing.assert_allclose(
-        market.elasticities("price").estimate, pd.DataFrame(case["elasticities"]["price"]), atol=1e-4
-    )
-    assert ck.wtp(fit, "price").estimate["feat"] == pytest.approx(case["wtp"]["price"]["feat"], rel=1e-4)
-    for scenario, changed in zip(
-        case["scenarios"], [market.scale("price", {"nabisco": 0.9}), market.remove("sunshine")], strict=True
-    ):
-        assert changed.shares().estimate.to_dict() == pytest.approx(scenario["shares"], abs=1e-5)
+def tolerance_of(name):
+    return {"llf": 1e-3, "params": 2e-3, "bse": 1e-3} | CASES[name].get("tolerance", {})
+
+
+@cases_with("llf")
+def test_frozen_likelihood(name):
+    assert fit_of(name).converged
+    assert fit_of(name).llf == pytest.approx(CASES[name]["llf"], abs=tolerance_of(name)["llf"])
+
+
+@cases_with("params")
+def test_frozen_estimates(name):
+    params, tolerance = pd.Series(CASES[name]["params"]), tolerance_of(name)
+    if "relative" in tolerance:
+        allowed = tolerance["relative"] * params.abs()
+    else:
+        allowed = tolerance["params"] * pd.Series(CASES[name]["bse"]["hessian"])
+    assert ((fit_of(name).params[params.index] - params).abs() <= allowed[params.index]).all()
+
+
+@cases_with("bse")
+def test_frozen_errors(name):
+    for kind, errors in CASES[name]["bse"].items():
+        assert fit_of(name).with_cov(kind).bse.to_dict() == pytest.approx(errors, rel=tolerance_of(name)["bse"])
+
+
+@cases_with("hausman")
+def test_frozen_hausman(name):
+    table = ck.iia_test(fit_of(name)).hausman
+    for dropped, test in CASES[name]["hausman"].items():
+        assert table.loc[dropped, ["statistic", "df"]].to_dict() == pytest.approx(test, rel=0.01)
+
+
+class TestFrozenMarket:
+    CASE = CASES["mnl-cracker"]
+
+    @pytest.fixture
+    def market(self):
+        return ck.Market(fit_of("mnl-cracker"))
+
+    def test_shares(self, market):
+        assert market.shares().estimate.to_dict() == pytest.approx(self.CASE["shares"], abs=1e-5)
+
+    def test_elasticities(self, market):
+        expected = pd.DataFrame(self.CASE["elasticities"]["price"])
+        np.testing.assert_allclose(market.elasticities("price").estimate, expected, atol=1e-4)
+
+    def test_willingness_to_pay(self):
+        expected = self.CASE["wtp"]["price"]["feat"]
+        assert ck.wtp(fit_of("mnl-cracker"), "price").estimate["feat"] == pytest.approx(expected, rel=1e-4)
+
+    def test_scenarios(self, market):
+        markets = market.scale("price", {"nabisco": 0.9}), market.remove("sunshine")
+        for scenario, changed in zip(self.CASE["scenarios"], markets, strict=True):
+            assert changed.shares().estimate.to_dict() == pytest.approx(scenario["shares"], abs=1e-5)
 
 
 def test_three_brands_by_hand():
@@ -113,30 +143,54 @@ def test_log_loss_by_hand():
     assert -given.llf == pytest.approx(0.5674, abs=5e-5)
 
 
-def test_cracker_baselines_and_loyalty(cracker, cracker_fit):
+def test_cracker_baselines(cracker_fit):
     assert [round(cracker_fit.measures[name], 2) for name in ("r2_equal", "r2_null")] == [0.27, 0.05]
-    fit = ck.MultinomialLogit("price + display + feature + loyalty", cracker.with_loyalty(0.8)).fit()
-    assert fit.llf == pytest.approx(-1803.794, abs=1e-3)
-    assert fit.params[["price", "loyalty"]].tolist() == pytest.approx([-0.03701, 4.1626], rel=2e-4)
-    market = ck.Market(fit)
-    assert np.diag(market.elasticities("price").estimate) == pytest.approx([-2.53, -0.74, -0.66, -2.08], abs=0.006)
-    assert ck.wtp(fit, "price").estimate["feature"] == pytest.approx(17.7, abs=0.05)
-    change = market.scale("price", {"nabisco": 0.9}).versus(market)
-    assert [change.before["nabisco"], change.after["nabisco"]] == pytest.approx([0.544, 0.584], abs=6e-4)
 
 
-def test_binary_regression_matches_statsmodels():
-    frame = logit_frame(400).assign(kind=lambda f: f["alt"].where(f["case"] % 3 > 0, "z"))
-    formula = "choice ~ price * kind + np.log(price) + I(quality ** 2)"
-    ours, theirs = ck.LogisticRegression(formula, frame).fit(), smf.logit(formula, frame).fit(disp=0)
-    assert ours.params.to_dict() == pytest.approx(theirs.params.to_dict(), abs=1e-6)
-    assert ours.pvalues.to_dict() == pytest.approx(theirs.pvalues.to_dict(), abs=1e-6)
-    assert [ours.llnull, ours.aic, ours.bic] == pytest.approx([theirs.llnull, theirs.aic, theirs.bic])
-    effect = ck.Market(ck.LogisticRegression("choice ~ price + quality", frame).fit()).marginal_effects("price")
-    margins = smf.logit("choice ~ price + quality", frame).fit(disp=0).get_margeff()
-    assert [effect.estimate[1], effect.lower[1]] == pytest.approx(
-        [margins.margeff[0], margins.conf_int()[0, 0]], rel=1e-3
-    )
+class TestCrackerWithLoyalty:
+    @pytest.fixture
+    def fit(self, cracker):
+        return ck.MultinomialLogit("price + display + feature + loyalty", cracker.with_loyalty(0.8)).fit()
+
+    def test_likelihood(self, fit):
+        assert fit.llf == pytest.approx(-1803.794, abs=1e-3)
+
+    def test_estimates(self, fit):
+        assert fit.params[["price", "loyalty"]].tolist() == pytest.approx([-0.03701, 4.1626], rel=2e-4)
+
+    def test_own_elasticities(self, fit):
+        own = np.diag(ck.Market(fit).elasticities("price").estimate)
+        assert own == pytest.approx([-2.53, -0.74, -0.66, -2.08], abs=0.006)
+
+    def test_willingness_to_pay(self, fit):
+        assert ck.wtp(fit, "price").estimate["feature"] == pytest.approx(17.7, abs=0.05)
+
+    def test_a_price_cut(self, fit):
+        change = ck.Market(fit).scale("price", {"nabisco": 0.9}).versus(ck.Market(fit))
+        assert [change.before["nabisco"], change.after["nabisco"]] == pytest.approx([0.544, 0.584], abs=6e-4)
+
+
+class TestBinaryRegressionMatchesStatsmodels:
+    def both(self, formula="choice ~ price * kind + np.log(price) + I(quality ** 2)"):
+        frame = logit_frame(400).assign(kind=lambda f: f["alt"].where(f["case"] % 3 > 0, "z"))
+        return ck.LogisticRegression(formula, frame).fit(), smf.logit(formula, frame).fit(disp=0)
+
+    @pytest.mark.parametrize("figure", ["params", "pvalues"])
+    def test_by_parameter(self, figure):
+        ours, theirs = (getattr(fit, figure).to_dict() for fit in self.both())
+        assert ours == pytest.approx(theirs, abs=1e-6)
+
+    @pytest.mark.parametrize("figure", ["llnull", "aic", "bic"])
+    def test_measures(self, figure):
+        ours, theirs = (getattr(fit, figure) for fit in self.both())
+        assert ours == pytest.approx(theirs)
+
+    def test_marginal_effects(self):
+        ours, theirs = self.both("choice ~ price + quality")
+        effect, margins = ck.Market(ours).marginal_effects("price"), theirs.get_margeff()
+        assert [effect.estimate[1], effect.lower[1]] == pytest.approx(
+            [margins.margeff[0], margins.conf_int()[0, 0]], rel=1e-3
+        )
 
 
 def test_two_alternative_probit_matches_statsmodels():

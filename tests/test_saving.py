@@ -21,32 +21,26 @@ def path(tmp_path):
     return tmp_path / "model.json"
 
 
-def test_every_model_comes_back_whole(any_fit, path):
-    any_fit.save(path)
-    loaded, data = ck.load(path), any_fit.model.cases
-    assert str(loaded) == str(any_fit)
-    assert loaded.predict(data).equals(any_fit.predict())
-    assert loaded.cov_params().equals(any_fit.cov_params())
-    assert loaded.with_cov("hessian").bse.equals(any_fit.with_cov("hessian").bse)
-    assert ck.wald_test(loaded, loaded.params.index[0]).pvalue == pytest.approx(any_fit.pvalues.iloc[0])
-    loaded.save(path.with_name("again.json"))
-    assert path.with_name("again.json").read_bytes() == path.read_bytes()
-    for needs_data in (loaded.predict, lambda: ck.Market(loaded), lambda: ck.validate(loaded)):
-        with pytest.raises(ck.ChoiceKitError, match="needs the estimation data"):
-            needs_data()
-
-
 @pytest.mark.filterwarnings("ignore:These data lack the outside option")
 @pytest.mark.parametrize("name", EXPECTED["predictions"])
-def test_format_1_still_opens(name):
-    fit = ck.load(FOLDER / f"{name}.json")
-    np.testing.assert_allclose(
-        np.ravel(fit.predict(pd.DataFrame(EXPECTED["rows"]))),
-        EXPECTED["predictions"][name],
-        atol=5e-3 if name in ("probit", "mixed") else 1e-10,
-    )
-    np.testing.assert_allclose(fit.bse.fillna(0), EXPECTED["errors"][name], rtol=1e-6)
-    assert "Log-likelihood" in str(fit)
+class TestFormat1:
+    @pytest.fixture(params=["as written", "saved again"])
+    def fit(self, name, path, request):
+        fit = ck.load(FOLDER / f"{name}.json")
+        fit.save(path)
+        return fit if request.param == "as written" else ck.load(path)
+
+    def test_its_predictions(self, fit, name):
+        predicted = np.ravel(fit.predict(pd.DataFrame(EXPECTED["rows"])))
+        np.testing.assert_allclose(
+            predicted, EXPECTED["predictions"][name], atol=5e-3 if name in ("probit", "mixed") else 1e-10
+        )
+
+    def test_its_errors(self, fit, name):
+        np.testing.assert_allclose(fit.bse.fillna(0), EXPECTED["errors"][name], rtol=1e-6)
+
+    def test_its_summary(self, fit):
+        assert "Log-likelihood" in str(fit)
 
 
 def test_no_respondent_is_in_the_file_and_it_does_not_grow_with_them(path):

@@ -1,0 +1,125 @@
+"""The pieces that a new model, outcome or kind of fit plugs into, each used as such a one would use it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulation import (
+    assert_recovers,
+    attributes,
+    choose,
+    data_of,
+    documented_model,
+    logit,
+    logit_frame,
+    systematic,
+)
+
+import choicekit as ck
+from choicekit.data.outcomes import Outcome, Stage
+from choicekit.estimation.active_set import constrain
+from choicekit.estimation.groups import CholeskyFactor, Group, Positive, Simplex, StandardDeviations
+from choicekit.estimation.likelihood import Likelihood
+from choicekit.estimation.optimiser import Search, maximise
+from choicekit.estimation.parameters import Centring, Parameters
+from choicekit.estimation.uncertainty import Draws
+from choicekit.results.fit import Fit
+
+GROUPS = {
+    "plain": (Group(["a", "b"]), [-1, 2]),
+    "positive": (Positive(["a"]), [0.4]),
+    "deviations": (StandardDeviations(["a", "b"]), [0, 2]),
+    "covariance": (CholeskyFactor.over(["a", "b"]), [1, 2, -0.5]),
+    "normalised covariance": (CholeskyFactor.over(["a", "b"], is_normalised=True), [2, -0.5]),
+    "simplex": (Simplex(["a", "b"]), [0.2, 0.7]),
+}
+
+
+class TestParameters:
+    @pytest.mark.parametrize(("group", "values"), GROUPS.values(), ids=GROUPS)
+    def test_working_values_report_as_they_were_given(self, group, values):
+        parameters = Parameters([Group(["constant", "income"]), group], [Centring(0, 1, 50.0)])
+        params = np.array([0.3, 0.1, *values])
+        np.testing.assert_allclose(parameters.reported(parameters.working(params)), params)
+
+    @pytest.mark.parametrize("group", [group for group, _ in list(GROUPS.values())[1:]], ids=list(GROUPS)[1:])
+    def test_impossible_values_are_refused_by_name(self, group):
+        with pytest.raises(ck.ChoiceKitError, match=group.names[0]):
+            group.working(-np.ones(len(group.names)))
+
+    def test_an_equality_between_weights_is_a_model_with_fewer(self):
+        frame = logit_frame()
+        model = ck.MultinomialLogit("price + quality | 0", data_of(frame))
+        theta, search = constrain(np.zeros(2), Search(50, 1e-12), np.array([[1.0, 2]]), np.zeros(1), pivots=[0])
+        optimum = maximise(Likelihood(model.specification.kernel, model.blocks), theta, search)
+        assert optimum.value == pytest.approx(logit(frame, "I(quality - 2 * price) | 0").llf)
+
+
+def test_the_documented_model_recovers():
+    rng = np.random.default_rng(0)
+    frame = attributes(rng, 6000).sample(frac=0.7, random_state=0)
+    scale = (frame.groupby("case")["alt"].transform("size") / 3) ** 0.8
+    data = data_of(choose(frame, scale * systematic(frame) + rng.gumbel(size=len(frame))))
+    assert_recovers(documented_model()("price + quality", data).fit(), {"price": -1, "quality": 0.5, "set size": 0.8})
+
+
+class TestDraws:
+    """A fit whose uncertainty is a sample has no Hessian. With a normal sample, it must agree with the delta method."""
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def fits(cls):
+        fit = logit(logit_frame(1500))
+
+        class Sampled(Fit):
+            @cached_property
+            def uncertainty(self):
+                return Draws(
+                    fit.theta, np.random.default_rng(0).multivariate_normal(fit.theta, fit.covariance.matrix, 600)
+                )
+
+        return Sampled(fit.specification, fit.theta, fit.training), fit
+
+    def test_standard_errors(self, fits):
+        np.testing.assert_allclose(*(fit.bse for fit in fits), rtol=0.12)
+
+    @pytest.mark.parametrize(
+        "answer",
+        [
+            lambda fit: ck.wtp(fit, "price"),
+            lambda fit: ck.Market(fit).elasticities("price", of="a"),
+            lambda fit: ck.Market(fit).calibrate({"a": 0.5}).remove("b").shares(),
+        ],
+        ids=["willingness to pay", "elasticities", "a calibrated scenario"],
+    )
+    def test_the_widths_of_intervals(self, fits, answer):
+        np.testing.assert_allclose(*(table.upper - table.lower for table in map(answer, fits)), rtol=0.15)
+
+
+@dataclass
+class BestThenWorst(Outcome):
+    is_best: np.ndarray
+    is_worst: np.ndarray
+    stage_counts: np.ndarray
+
+    def stage(self, slots, numbers):
+        best, worst = self.is_best[slots.rows], self.is_worst[slots.rows]
+        return Stage(np.where(numbers == 0, best, worst) * 1.0, ~best | (numbers == 0), np.where(numbers == 0, 1, -1))
+
+    def first_picks(self):
+        return self.is_best
+
+
+@pytest.mark.parametrize("figure", ["params", "bse"])
+def test_stages_of_a_case_are_the_cases_that_one_would_write_out_in_one_cluster(figure):
+    frame = logit_frame(300)
+    rest = frame.query("choice == 0 and case % 3 > 0").eval("price = -price")
+    rest = choose(rest, np.random.default_rng(1).gumbel(size=len(rest)) - rest["price"])
+    data = data_of(frame)
+    is_worst = rest["choice"].reindex(frame.index) == 1
+    data.outcome = BestThenWorst((frame["choice"] == 1).to_numpy(), is_worst.to_numpy(), 1 + (np.arange(300) % 3 > 0))
+    written_out = logit(pd.concat([frame, rest.eval("case = case + 1000")]), "price | 0", panel="person")
+    staged = ck.MultinomialLogit("price | 0", data).fit(cov="robust")
+    np.testing.assert_allclose(getattr(staged, figure), getattr(written_out, figure))
