@@ -97,7 +97,7 @@ def _labels(column: pd.Series) -> pd.Series:
     """Whole numbers if every label is one and nothing is lost, and otherwise text."""
     if not is_text(column):
         return whole_if_possible(column)
-    column = column.map(text, na_action="ignore").astype("str") if column.dtype == object else column
+    column = column.map(text, na_action="ignore") if column.dtype == object else column
     whole = r"-?(?:0|[1-9][0-9]{0,17})(?:[.,]0{1,2})?"
     if column.iloc[:HEAD_ROWS].dropna().str.fullmatch(whole).all() and column.dropna().str.fullmatch(whole).all():
         return column.str.replace(r"[.,]0+$", "", regex=True).astype("Int64" if column.hasnans else "int64")

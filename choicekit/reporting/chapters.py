@@ -194,7 +194,7 @@ def _held_out(chapter: Chapter, request: Request) -> None:
     chapter.guide = f"Each part of the data was predicted by {request.source}, fitted again without that part."
     chapter.sections += result.sections()[1:]
     chapter.figures.append(result.plot)
-    hits = result.scores["hit rate"].map(cell, kind="percent")
+    hits = result.scores["hit rate"].map(partial(cell, kind="percent"))
     rivals = " and ".join(f"{rate} for “{name}”" for name, rate in hits.iloc[1:].items())
     whose = ", without knowing anyone's own tastes" if request.preferred.specification.mixture else ""
     chapter.finding = f"On held-out data the model picks {hits.iloc[0]} of choices correctly{whose}, against {rivals}."
