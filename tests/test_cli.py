@@ -76,7 +76,7 @@ class TestEveryModel:
 
     def test_its_predictions_sum_to_one_in_each_case(self, line):
         predicted = pd.read_csv(io.StringIO(run("predict model.json data.csv").stdout))
-        assert predicted.filter(like="probability").sum(axis=None) == pytest.approx(2400 if "~" in line else 600)
+        assert predicted.filter(like="probability").to_numpy().sum() == pytest.approx(2400 if "~" in line else 600)
 
     def test_it_runs_a_scenario(self):
         assert "Scenario: price × 1.1" in run("scenario model.json data.csv --scale price=1.1").stdout

@@ -39,12 +39,14 @@ class TestTwoWay:
         ours = ck.LogisticRegression("y ~ price", frame).fit(groups=["store", "week"])
         np.testing.assert_allclose(ours.cov_params(), expected, rtol=1e-3)
 
+    @pytest.mark.slow
     def test_intervals_cover(self):
         truth = sales_logit(store_frame(300, 300), cov="hessian").params["price"]
         assert (
             0.92 <= np.mean([covers(sales_logit(store_frame(20, 25, seed)), truth) for seed in range(1, 151)]) <= 0.99
         )
 
+    @pytest.mark.slow
     def test_shared_shocks_raise_no_false_alarms_about_iia(self):
         assert np.mean([ck.iia_test(sales_logit(store_frame(20, 25, seed))).rejected for seed in range(80)]) <= 0.1
 
@@ -75,6 +77,7 @@ class TestFewClusters:
         fit = logit(frame, panel="shop")
         np.testing.assert_allclose(np.log(ck.odds_ratios(fit).upper), fit.conf_int()[1])
 
+    @pytest.mark.slow
     def test_intervals_cover_with_fifteen_households(self):
         rng = np.random.default_rng(0)
         truth = logit(household_frame(8000, rng), "price").params["price"]

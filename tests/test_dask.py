@@ -153,6 +153,7 @@ def test_anything_else_says_that_it_needs_local_data():
 
 
 @pytest.mark.parametrize("name", ["nested", "mixed"])
+@pytest.mark.slow
 def test_killing_a_worker_in_mid_fit_changes_nothing(name, client, monkeypatch):
     client.wait_for_workers(2, timeout=60)
     local, spread = (MODELS[name](data) for data in both())

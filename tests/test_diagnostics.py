@@ -20,12 +20,14 @@ FRAME = logit_frame(400, tasks=8)
 
 
 class TestIIA:
+    @pytest.mark.slow
     def test_false_alarms(self):
         assert 0.02 <= np.mean([ck.iia_test(logit(logit_frame(300, seed))).rejected for seed in range(300)]) <= 0.08
 
     def test_power(self):
         assert np.mean([ck.iia_test(logit(nested_frame(600, seed))).rejected for seed in range(40)]) > 0.7
 
+    @pytest.mark.slow
     def test_repeated_choices_on_a_panel_raise_no_more_alarms(self):
         def rejected(seed, **roles):
             once = logit_frame(150, seed)
@@ -115,6 +117,7 @@ class TestIIA:
     def test_a_panel_is_advised_to_try_loyalty(self, cracker_fit):
         assert "loyalty" in ck.iia_test(cracker_fit).verdict
 
+    @pytest.mark.slow
     def test_the_sandwich_form_has_its_nominal_mean(self):
         rows = [ck.iia_test(logit(logit_frame(1000, seed)), drop="a").hausman.iloc[0] for seed in range(100)]
         assert np.mean([row["robust_statistic"] / row["df"] for row in rows]) == pytest.approx(1, abs=0.2)

@@ -20,6 +20,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
 
 
 @each_page
+@pytest.mark.slow
 def test_examples(page, tmp_path, monkeypatch, capsys):
     """A text block is the output of the Python block before it. Blocks marked py are for other software."""
     monkeypatch.chdir(tmp_path)

@@ -34,6 +34,7 @@ def by_hand(fit, frame):
     return fit.predict(frame).groupby(frame["alt"]).sum() / frame["case"].nunique()
 
 
+@pytest.mark.slow
 def test_intervals_cover(fit):
     frame = FRAME.drop(columns="choice")
 
@@ -61,7 +62,7 @@ def test_weights_segments_and_ragged_sets():
     fit = logit(frame, weight="w")
     totals = (fit.predict() * frame["w"]).groupby([frame["alt"], frame["rich"]]).sum().unstack()
     np.testing.assert_allclose(ck.Market(fit).shares(by="rich").estimate, totals / totals.sum())
-    np.testing.assert_allclose(ck.Market(fit).shares().estimate, totals.sum(axis=1) / totals.sum(axis=None))
+    np.testing.assert_allclose(ck.Market(fit).shares().estimate, totals.sum(axis=1) / totals.to_numpy().sum())
 
 
 class TestChangesGoThroughTheFormula:

@@ -374,6 +374,7 @@ class TestLatentClass:
         assert np.isnan(test.pvalue)
         assert "number of classes" in test.note
 
+    @pytest.mark.slow
     def test_the_default_starts_find_a_rare_best_maximum(self, cracker):
         """The value is the best of 100 starts, about a tenth of which reached it."""
         for seed in range(2):
