@@ -47,6 +47,11 @@ def load(name: str) -> ChoiceData:
     -------
     ChoiceData
         With its origin in `credit`.
+
+    Examples
+    --------
+    >>> ck.examples.load("travelmode").alternatives
+    ['air', 'bus', 'car', 'train']
     """
     name = find(name, list(_EXAMPLES), "example")
     example = _EXAMPLES[name]

@@ -21,6 +21,13 @@ def load(path: FileName) -> Fit:
     -------
     Fit
         It has its summary and tests, predicts on new data, and serves ``Market(fit, data)``.
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> fit.save("model.json")
+    >>> ck.load("model.json").params.equals(fit.params)
+    True
     """
     content = saving.read(path)
     try:

@@ -51,11 +51,18 @@ def markdown(doc: str) -> str:
     text, *sections = re.split(r"^(\w+)\n-+\n", doc.replace("``", "`"), flags=re.MULTILINE)
     pieces = [text.strip()]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
+        if title == "Examples":
+            pieces.append(f"```pycon\n{body.strip()}\n```")
+            continue
         pieces.append(f"*{title}*\n")
         for head, lines in re.findall(r"^(\S.*)\n?((?: +.*\n?)*)", body, flags=re.MULTILINE):
             name, _, kind = head.partition(" : ")
             words = " ".join(lines.split())
-            pieces[-1] += f"\n- `{name}`" + f" ({kind})" * bool(kind) + f": {words}" * bool(words)
+            pieces[-1] += f"\n- `{name}`"
+            if kind:
+                pieces[-1] += f" ({kind})"
+            if words:
+                pieces[-1] += f": {words}"
     return "\n\n".join(pieces)
 
 
@@ -66,10 +73,26 @@ def entry(name: str, thing: object, level: int, called: bool = True) -> str:
     return f"{'#' * level} `{name}`\n\n{markdown(inspect.getdoc(thing) or '')}"
 
 
+def public_names() -> dict[str, object]:
+    names = sorted(set(ck.__all__) - {"examples"}, key=ORDER.split().index)
+    return {name: getattr(ck, name) for name in names} | {"examples.load": ck.examples.load}
+
+
+def public_calls() -> dict[str, object]:
+    """Every function, constructor and method that the page lists."""
+    members = {f"{kind.__name__}.{name}": getattr(kind, name) for kind in MEMBERS for name in MEMBERS[kind].split()}
+    return {
+        name: each for name, each in (public_names() | members).items() if callable(each) and "ChoiceKit" not in name
+    }
+
+
 def reference() -> str:
-    public = {name: getattr(ck, name) for name in ORDER.split()} | {"examples.load": ck.examples.load}
+    public = public_names()
     returned = {kind.__name__: kind for kind in MEMBERS if kind not in public.values()}
-    pieces = ["# API reference", "This page is written from the docstrings by `docs/write_reference.py`."]
+    pieces = [
+        "# API reference",
+        "This page is written from the docstrings by `docs/write_reference.py`. Examples assume `import choicekit as ck`.",
+    ]
     for title, things in (("Public names", public), ("What models share, and what calls return", returned)):
         pieces.append(f"## {title}")
         for name, thing in things.items():

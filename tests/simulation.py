@@ -144,5 +144,7 @@ def every_model():
         "context": lambda: ck.ContextLogit(formula, panel, attributes=better),
         "mixed": lambda: ck.MixedLogit(formula, panel, random={"price": "-lognormal", "quality": "normal"}, draws=64),
         "latent": lambda: ck.LatentClassLogit(formula, panel, classes=2, membership="income", starts=3),
-        "documented": lambda: documented_model()(formula, data_of(logit_frame(600).query("alt != 'c' or case % 2 == 0 or choice == 1"))),
+        "documented": lambda: documented_model()(
+            formula, data_of(logit_frame(600).query("alt != 'c' or case % 2 == 0 or choice == 1"))
+        ),
     }

@@ -1,5 +1,7 @@
 """The manual and the notebooks run, and print what they say."""
 
+import doctest
+import inspect
 import re
 import runpy
 import shlex
@@ -12,10 +14,12 @@ from click.testing import CliRunner
 from nbclient import NotebookClient
 from simulation import squeezed
 
+import choicekit as ck
 from choicekit.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = runpy.run_path(ROOT / "docs/write_reference.py")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -44,8 +48,17 @@ def test_links(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@pytest.mark.parametrize("name", REFERENCE["public_calls"]())
+def test_each_public_call_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    docstring = inspect.getdoc(REFERENCE["public_calls"]()[name])
+    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(docstring, {"ck": ck}, name, None, 0))
+    plt.close("all")
+    assert (outcome.failed, outcome.attempted > 0) == (0, True)
+
+
 def test_the_reference_is_current():
-    written = runpy.run_path(ROOT / "docs/write_reference.py")["reference"]()
+    written = REFERENCE["reference"]()
     assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == written, "Run python docs/write_reference.py"
 
 

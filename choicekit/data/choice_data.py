@@ -62,6 +62,13 @@ class ChoiceData(LongCases):
         The number of cases.
     credit : str or None
         The origin of example data.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"trip": [1, 1, 2, 2], "brand": list("abab"), "bought": [1, 0, 0, 1]})
+    >>> ck.ChoiceData(frame, case="trip", alt="brand", choice="bought").alternatives
+    ['a', 'b']
     """
 
     def __new__(cls, frame: Frame = None, *given: Label, **named: Label) -> Self:
@@ -130,6 +137,13 @@ class ChoiceData(LongCases):
         -------
         ChoiceData
             With the alternative in a new column, ``alt``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> wide = pd.DataFrame({"price_a": [2, 3], "price_b": [3, 1], "bought": ["a", "b"]})
+        >>> ck.ChoiceData.from_wide(wide, choice="bought").frame["price"].tolist()
+        [2, 3, 3, 1]
         """
         long = wide.lengthen(to_pandas(frame), choice, case, available, count, alternatives, keep=[panel, weight])
         data = cls(long.table, long.case, long.alt, choice, panel, weight, long.available, count, label_case, outside)
@@ -155,6 +169,12 @@ class ChoiceData(LongCases):
         Returns
         -------
         ChoiceData
+
+        Examples
+        --------
+        >>> data = ck.examples.load("coffee").assign(is_dear=lambda rows: rows["price"] > 5)
+        >>> "is_dear" in data.frame
+        True
         """
         return self.of(assigned(self.table, columns), self.roles, self.origin.without_history(columns))
 
@@ -173,6 +193,13 @@ class ChoiceData(LongCases):
         Returns
         -------
         ChoiceData
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"trip": [1, 1, 2, 2], "brand": list("abab"), "bought": [1, 0, 0, 0]})
+        >>> ck.ChoiceData(frame, "trip", "brand", "bought").with_outside_option("none").alternatives
+        ['a', 'b', 'none']
         """
         check_name(label, "The outside option is given by a label")
         if label is None or isinstance(label, bool):
@@ -206,6 +233,11 @@ class ChoiceData(LongCases):
         Returns
         -------
         ChoiceData
+
+        Examples
+        --------
+        >>> ck.examples.load("coffee").with_loyalty(0.8).frame["loyalty"].head(8).round(2).tolist()
+        [0.25, 0.25, 0.25, 0.25, 0.2, 0.4, 0.2, 0.2]
         """
         history.check_smoothing(smoothing)
         start = 1 / len(self._alternatives)
@@ -222,6 +254,11 @@ class ChoiceData(LongCases):
         Returns
         -------
         ChoiceData
+
+        Examples
+        --------
+        >>> ck.examples.load("coffee").with_last_choice().frame["last_choice"].head(8).tolist()
+        [0, 0, 0, 0, 0, 1, 0, 0]
         """
         return self._with_history("last_choice", HistoryColumn(order, dayfirst))
 
@@ -241,6 +278,11 @@ class ChoiceData(LongCases):
         -------
         DataFrame
             For each previous choice (row), the weighted share of next choices (columns).
+
+        Examples
+        --------
+        >>> ck.examples.load("coffee").switching().loc["Alto"].round(2).to_dict()
+        {'Alto': 0.3, 'Brava': 0.24, 'Casa': 0.22, 'Daily': 0.25}
         """
         return history.switching(self, HistoryColumn(order, dayfirst))
 

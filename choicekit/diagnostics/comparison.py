@@ -26,6 +26,13 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
     Comparison
         Its `to_frame` has a row for each parameter, each standard error and each measure. `best` is the name of the
         fit with the lowest BIC, or None if there is no verdict.
+
+    Examples
+    --------
+    >>> coffee = ck.examples.load("coffee")
+    >>> fits = {formula: ck.MultinomialLogit(formula, coffee).fit() for formula in ("price", "price + display")}
+    >>> ck.compare(fits).best
+    'price + display'
     """
     if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fit) for fit in fits.values()):
         raise ChoiceKitError(

@@ -39,6 +39,12 @@ def importances(fit: Fit, by: Literal["class"] | None = None) -> Estimate:
     Returns
     -------
     Estimate
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> ck.importances(fit).estimate.round(2).to_dict()
+    {'price': 0.63, 'display': 0.07, 'brand': 0.31}
     """
     specification = checked(fit, "importances").specification
     design, view, mixture = specification.design, specification.weights(), specification.mixture

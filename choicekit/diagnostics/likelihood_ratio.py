@@ -34,6 +34,13 @@ def lr_test(small: Fit, large: Fit) -> ChiSquaredTest:
     -------
     ChiSquaredTest
         With `statistic`, `df` and `pvalue`.
+
+    Examples
+    --------
+    >>> travel = ck.examples.load("travelmode")
+    >>> small, large = (ck.MultinomialLogit(formula, travel).fit() for formula in ("wait", "wait + cost"))
+    >>> round(ck.lr_test(small, large).pvalue, 4)
+    0.0002
     """
     df = checked(large, "lr_test").df_model - checked(small, "lr_test").df_model
     if not same_data(small, large):

@@ -27,6 +27,12 @@ def odds_ratios(fit: Fit) -> Estimate:
     -------
     Estimate
         By parameter name, with a column for each nest or class if they differ.
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> ck.odds_ratios(fit).estimate[["price", "display"]].round(2).to_dict()
+    {'price': 0.39, 'display': 1.71}
     """
     log_odds = checked(fit, "odds_ratios").derive(fit.specification.log_odds(), "Odds ratios")
     if fit.profile is not None:
@@ -52,6 +58,12 @@ def wtp(fit: Fit, price: str, at: float | Mapping[str, Label] | None = None) -> 
     -------
     Estimate
         By parameter name. The bounds are infinite if the price weight is too weak for finite ones.
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> ck.wtp(fit, "price").estimate[["display"]].round(2).to_dict()
+    {'display': 0.56}
     """
     specification = checked(fit, "wtp").specification
     design, weights = specification.design, specification.weights()

@@ -27,6 +27,12 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
     -------
     ChiSquaredTest
         With `statistic`, `df` and `pvalue`.
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> round(ck.wald_test(fit, "display = -price").statistic, 1)
+    17.4
     """
     covariance = checked(fit, "wald_test").require_covariance("wald_test")
     if not isinstance(hypothesis, str | list | tuple) or not all(isinstance(each, str) for each in hypothesis):

@@ -18,15 +18,36 @@ class Displayable(ABC):
         """The headings, tables and sentences that are shown."""
 
     def to_frame(self) -> pd.DataFrame:
-        """The main table, with its numbers unrounded."""
+        """The main table, with its numbers unrounded.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> list(ck.odds_ratios(fit).to_frame())
+        ['estimate', '95% lower', '95% upper']
+        """
         return next(each.frame for each in self.sections() if isinstance(each, Table) and each.header).copy()
 
     def to_markdown(self) -> str:
-        """Everything that is shown, as Markdown."""
+        """Everything that is shown, as Markdown.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.odds_ratios(fit).to_markdown().splitlines()[0]
+        '**Odds ratios**'
+        """
         return render.to_markdown(self.sections())
 
     def to_latex(self) -> str:
-        """Everything that is shown, as LaTeX that needs no package."""
+        """Everything that is shown, as LaTeX that needs no package.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> "tabular" in ck.odds_ratios(fit).to_latex()
+        True
+        """
         return render.to_latex(self.sections())
 
     def _repr_html_(self) -> str:

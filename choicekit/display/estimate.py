@@ -113,6 +113,12 @@ class Estimate(Displayable):
         Returns
         -------
         matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.odds_ratios(fit).plot().get_title()
+        'Odds ratios'
         """
         from choicekit.display import plots
 

@@ -51,6 +51,12 @@ class Market(Displayable):
     history : ChoiceData or False, optional
         For a model in which people differ, the choices that show each panel member's own tastes. By default the
         estimation data, or for a loaded model the choices in `data`. False treats everyone as a stranger.
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> ck.Market(fit).shares().estimate.round(2).to_dict()
+    {'Alto': 0.26, 'Brava': 0.22, 'Casa': 0.27, 'Daily': 0.25}
     """
 
     def __init__(self, fit: Fit, data: Frame = None, price: str | None = None, *, history: Frame = None) -> None:
@@ -126,6 +132,12 @@ class Market(Displayable):
         -------
         Shares
             An `Estimate`. With an outside option, its `category` has the products' shares of what is bought.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("cost + wait | party", ck.examples.load("travelmode")).fit()
+        >>> ck.Market(fit).shares(by="party").estimate[1].round(2).to_dict()
+        {'air': 0.29, 'bus': 0.21, 'car': 0.17, 'train': 0.33}
         """
         demand, codes, segments = self._demand, None, None
         if by is not None:
@@ -154,6 +166,12 @@ class Market(Displayable):
         Estimate
             The row is the share that responds and the column is the alternative that changes. A column that
             describes the chooser changes for the whole case, and gives a Series.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).elasticities("price").estimate["Alto"].round(2).to_dict()
+        {'Alto': -4.04, 'Brava': 1.42, 'Casa': 1.43, 'Daily': 1.48}
         """
         return self._noted(replace(responses.elasticities(self._demand, column, of), alerts=self._response_alerts()))
 
@@ -169,6 +187,12 @@ class Market(Displayable):
         -------
         Estimate
             Shaped as for `elasticities`. A category that describes the chooser gets a column for each level.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).marginal_effects("display").estimate["Alto"].round(2).to_dict()
+        {'Alto': 0.09, 'Brava': -0.03, 'Casa': -0.03, 'Daily': -0.03}
         """
         return self._noted(
             replace(responses.marginal_effects(self._demand, column, of), alerts=self._response_alerts())
@@ -186,6 +210,12 @@ class Market(Displayable):
         Returns
         -------
         Market
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).scale("price", {"Alto": 0.9}).shares().estimate.round(2).to_dict()
+        {'Alto': 0.38, 'Brava': 0.18, 'Casa': 0.22, 'Daily': 0.21}
         """
         return self._then(scenarios.scale(self._demand, column, factors))
 
@@ -201,6 +231,12 @@ class Market(Displayable):
         Returns
         -------
         Market
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).set("display", {"Alto": 1}).shares().estimate.round(2).to_dict()
+        {'Alto': 0.34, 'Brava': 0.19, 'Casa': 0.24, 'Daily': 0.23}
         """
         return self._then(scenarios.set_values(self._demand, column, values))
 
@@ -214,6 +250,12 @@ class Market(Displayable):
         Returns
         -------
         Market
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).remove("Daily").shares().estimate.round(2).to_dict()
+        {'Alto': 0.35, 'Brava': 0.29, 'Casa': 0.36}
         """
         return self._then(scenarios.remove(self._demand, alternatives))
 
@@ -235,6 +277,12 @@ class Market(Displayable):
         Returns
         -------
         Market
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).add("Nova", like="Alto", display=1).shares().estimate.round(2).to_dict()
+        {'Alto': 0.17, 'Brava': 0.17, 'Casa': 0.2, 'Daily': 0.19, 'Nova': 0.26}
         """
         return self._then(scenarios.launch(self._demand, name, like, nest, values))
 
@@ -249,6 +297,12 @@ class Market(Displayable):
         Returns
         -------
         Market
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).calibrate({"Alto": 0.4}).shares().estimate.round(2).to_dict()
+        {'Alto': 0.4, 'Brava': 0.18, 'Casa': 0.22, 'Daily': 0.21}
         """
         if not isinstance(shares, Mapping | pd.Series):
             raise ChoiceKitError("calibrate takes shares by alternative, such as {'a': 0.4, 'b': 0.6}.")
@@ -270,6 +324,13 @@ class Market(Displayable):
         -------
         Change
             An `Estimate` of the change in each share, with `source_of_volume`, `cannibalisation` and `surplus`.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> market = ck.Market(fit)
+        >>> market.scale("price", {"Alto": 0.9}).versus(market).estimate.round(3).to_dict()
+        {'Alto': 0.12, 'Brava': -0.035, 'Casa': -0.043, 'Daily': -0.042}
         """
         if not isinstance(before, Market):
             raise ChoiceKitError(f"versus takes the market to compare with, not {type(before).__name__}.")
@@ -304,6 +365,12 @@ class Market(Displayable):
         -------
         Pricing
             An `Estimate` of the best prices, with `demand`, `revenue` and `profit` curves.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).best_price("Alto", cost=4).estimate.round(2).to_dict()
+        {'Alto': 6.14}
         """
         price = self._price_named(price) or self._fit.specification.design.variables.name_of("price")
         alerts = (*self._fit.alerts_with(price), *resting_on_market_size(self._demand.offers))

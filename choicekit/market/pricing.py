@@ -65,6 +65,12 @@ class Pricing(Estimate):
         Returns
         -------
         matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).best_price("Alto", cost=4).plot(curve="demand").get_title()
+        'Demand for Alto'
         """
         check_option("curve", curve, ["profit", "revenue", "demand"])
         return getattr(self, curve).plot(ax)

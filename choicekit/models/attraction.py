@@ -108,6 +108,15 @@ class AttractionModel(Model):
     cross : list of str, optional
         Variables, such as ``["log(price)"]``, through which every brand acts on every other. This fully extended
         model is the only one here that escapes IIA, and it needs every brand in every case.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> sales = pd.DataFrame({"week": [1, 1, 2, 2, 3, 3], "brand": list("ababab")})
+    >>> sales = sales.assign(price=[2, 3, 3, 3, 4, 2], units=[60, 30, 45, 50, 20, 75])
+    >>> data = ck.ChoiceData(sales, "week", "brand", count="units")
+    >>> ck.AttractionModel("log(price)", data).fit().params.round(2).to_dict()
+    {'log(price)': -1.83, 'asc:b': 0.07}
     """
 
     specification_class = AttractionSpecification

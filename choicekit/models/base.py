@@ -138,6 +138,12 @@ class Model(Training):
         -------
         Fit
             If it did not converge, it warns, has ``converged=False`` and says so wherever it is shown.
+
+        Examples
+        --------
+        >>> model = ck.NestedLogit("price", ck.examples.load("coffee"), nests={"premium": ["Alto", "Brava"]})
+        >>> model.fit(cov="robust", fixed={"lambda:premium": 0.5}).df_model
+        4
         """
         return self.fit_by(self.estimate, cov, start, fixed, maxiter, groups)
 
@@ -183,6 +189,12 @@ class Model(Training):
         -------
         Fit
             It predicts, has `llf` where the data have choices, and serves a `Market` without intervals.
+
+        Examples
+        --------
+        >>> model = ck.MultinomialLogit("price | 0", ck.examples.load("coffee"))
+        >>> model.with_params({"price": -1}).predict().head(4).round(2).tolist()
+        [0.03, 0.07, 0.11, 0.78]
         """
         parameters = self.specification.parameters
         values = parameters.by_position(params, "with_params")

@@ -64,6 +64,13 @@ class ContextLogit(MultinomialLogit):
     attributes : dict
         The columns on which alternatives are compared, and what is better:
         ``{"price": "lower", "quality": "higher"}``.
+
+    Examples
+    --------
+    >>> better = {"cost": "lower", "time": "lower"}
+    >>> fit = ck.ContextLogit("cost + time", ck.examples.load("travelmode"), attributes=better).fit()
+    >>> list(fit.params.index[2:5])
+    ['compromise', 'attraction', 'similarity']
     """
 
     specification_class = ContextSpecification

@@ -80,6 +80,12 @@ class LogisticRegression(MultinomialLogit):
         The outcome that the others are measured against. By default, the first in sorted order.
     weight, panel : str, optional
         The columns of sampling weights, and of whom each row belongs to.
+
+    Examples
+    --------
+    >>> alto = ck.examples.load("coffee").frame.query("brand == 'Alto'")
+    >>> ck.LogisticRegression("bought ~ price", alto).fit().params.round(2).to_dict()
+    {'Intercept': 5.33, 'price': -0.91}
     """
 
     specification_class = RegressionSpecification

@@ -51,6 +51,12 @@ class MultinomialLogit(Model):
         Whether a missing value is an error or removes its whole case.
     base : label, optional
         The alternative whose constant and chooser weights are 0. By default, the first.
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> fit.params[["price", "display"]].round(2).to_dict()
+    {'price': -0.95, 'display': 0.53}
     """
 
     specification_class: ClassVar[type[Specification]] = LogitSpecification
@@ -76,6 +82,12 @@ class MultinomialLogit(Model):
         Returns
         -------
         Fit
+
+        Examples
+        --------
+        >>> model = ck.MultinomialLogit("cost + wait", ck.examples.load("travelmode"))
+        >>> model.fit(penalty="firth").converged
+        True
         """
         check_option("penalty", penalty, [None, *get_args(Penalty)])
         return self.fit_by(partial(self.estimate, penalty=penalty), cov, start, fixed, maxiter, groups)

@@ -127,6 +127,12 @@ class MultinomialProbit(Model):
     draws : int
         Draws for each case.
     seed : int
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialProbit("price + display", ck.examples.load("coffee"), draws=32).fit()
+    >>> list(fit.params.filter(like="sd:").index)
+    ['sd:Casa', 'sd:Daily']
     """
 
     specification_class = ProbitSpecification

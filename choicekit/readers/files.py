@@ -67,6 +67,12 @@ def read(
     Returns
     -------
     ChoiceData
+
+    Examples
+    --------
+    >>> ck.examples.load("coffee").frame.to_csv("coffee.csv", sep=";", decimal=",", index=False)
+    >>> ck.read("coffee.csv", case="trip", alt="brand", choice="bought", panel="household").nobs
+    1200
     """
     roles = {"alt": alt, "choice": choice, "panel": panel, "weight": weight, "available": available, "count": count}
     reading = cells.Reading.for_roles(case, roles, decimal=decimal, dayfirst=dayfirst)

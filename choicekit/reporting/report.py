@@ -46,6 +46,11 @@ def report(
     -------
     Document
         The same tables and sentences, for a notebook or terminal.
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> shown = ck.report(fit, "report.html", price="price")
     """
     checked(fit, "report").require_estimation("report")
     suffix = to_path(path).suffix.lower()

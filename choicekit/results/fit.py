@@ -109,7 +109,14 @@ class Fit(Statistics, Displayable):
         return pd.Series({label: values[key] for key, (label, _) in summary.MEASURES.items() if key in values})
 
     def summary(self) -> Document:
-        """The estimates, the measures of fit and anything that needs care, as a table."""
+        """The estimates, the measures of fit and anything that needs care, as a table.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> list(fit.summary().to_frame())
+        ['estimate', 'std. error', 't', 'p', '95% lower', '95% upper']
+        """
         return Document(self.sections())
 
     def sections(self) -> list[Section]:
@@ -154,6 +161,12 @@ class Fit(Statistics, Displayable):
         Returns
         -------
         matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> fit.plot().get_title()
+        'Multinomial logit: estimates'
         """
         check_option("kind", kind, ["coefficients", "model"])
         self._warn_if_unconverged()
@@ -193,6 +206,12 @@ class Fit(Statistics, Displayable):
         Series
             On the long frame's own index: 0 where an alternative is unavailable, and NaN in cases that
             ``missing="drop"`` removes. `LogisticRegression` gives a frame with a column for each outcome.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> fit.predict(ck.examples.load("coffee").frame.head(3)).round(2).tolist()
+        [0.53, 0.35, 0.12]
         """
         return self.predictor().by_row(self._to_predict(data))
 
@@ -209,6 +228,11 @@ class Fit(Statistics, Displayable):
         ----------
         path : str or path
             The file is replaced atomically. Open it with `choicekit.load`.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> fit.save("model.json")
         """
         content = saving.Content(
             self.specification, self.params.to_dict(), self.theta, self.observed, self.estimation, self.covariance

@@ -30,6 +30,13 @@ class MixtureFit(Fit):
         Estimate
             A row for each person and a column for each weight that varies: the posterior mean, and the central
             95% of the posterior. The population's parameters are taken as known.
+
+        Examples
+        --------
+        >>> coffee = ck.examples.load("coffee")
+        >>> fit = ck.MixedLogit("price + display", coffee, random={"price": "-lognormal"}).fit()
+        >>> fit.partworths().estimate.shape
+        (150, 1)
         """
         self.require_converged("partworths")
         choices = History.of(self, history, "partworths without history=")
@@ -60,6 +67,13 @@ class MixtureFit(Fit):
         -------
         Series
             On the long frame's own index.
+
+        Examples
+        --------
+        >>> coffee = ck.examples.load("coffee")
+        >>> fit = ck.LatentClassLogit("price | 0", coffee, classes=2, starts=3).fit()
+        >>> len(fit.predict(coffee, history=coffee))
+        4800
         """
         return self.predictor(history).by_row(self._to_predict(data))
 

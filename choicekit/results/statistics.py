@@ -80,6 +80,12 @@ class Statistics(Values):
         Returns
         -------
         Fit
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> fit.cov_type, fit.with_cov("robust").cov_type
+        ('cluster', 'robust')
         """
         estimation, current = self.require_estimation("with_cov"), self.require_covariance("with_cov")
         check_option("kind", kind, get_args(Kind))

@@ -54,7 +54,14 @@ class Values:
         return self._named(np.where(errors > 0, errors, np.nan))
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance of the estimates."""
+        """The covariance of the estimates.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> fit.cov_params().shape
+        (5, 5)
+        """
         deviations, names = self.uncertainty.deviations(self._at_points), self.specification.parameters.names
         return pd.DataFrame(deviations.T @ deviations, names, names)
 
@@ -92,6 +99,12 @@ class Values:
         -------
         DataFrame
             The lower bounds in column 0 and the upper in column 1.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> fit.conf_int(0.1).loc["price"].round(2).tolist()
+        [-1.02, -0.87]
         """
         check_share("alpha", alpha)
         return pd.DataFrame(self._bounds(alpha), self.specification.parameters.names, copy=True)

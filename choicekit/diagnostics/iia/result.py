@@ -49,6 +49,12 @@ def iia_test(fit: Fit, nests: Nests | None = None, drop: Label = None, alpha: fl
     Returns
     -------
     IIATest
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> ck.iia_test(fit).suggested_nests
+    {'Alto+Brava': ['Alto', 'Brava'], 'Casa+Daily': ['Casa', 'Daily']}
     """
     return IIATest(fit, nests, drop, alpha, seed)
 

@@ -60,6 +60,12 @@ class Validation(Displayable):
         Returns
         -------
         matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.validate(fit).plot().get_title()
+        'Calibration on held-out data'
         """
         from choicekit.display import plots
 
@@ -97,6 +103,12 @@ def validate(
     Returns
     -------
     Validation
+
+    Examples
+    --------
+    >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+    >>> ck.validate(fit).scores["hit rate"].round(2).to_dict()
+    {'model': 0.46, 'market share': 0.24, 'same as last time': 0.25}
     """
     check_option("by", by, ["member", "time"])
     if holdout is not None:

@@ -29,6 +29,13 @@ class LatentClassFit(MixtureFit):
         Returns
         -------
         DataFrame
+
+        Examples
+        --------
+        >>> coffee = ck.examples.load("coffee")
+        >>> fit = ck.LatentClassLogit("price | 0", coffee, classes=2, starts=3).fit()
+        >>> fit.class_probabilities().shape
+        (150, 2)
         """
         self._warn_if_unconverged()
         choices = History.of(self, history, "class_probabilities without history=")
@@ -38,7 +45,15 @@ class LatentClassFit(MixtureFit):
         return pd.DataFrame(table, choices.people, self.specification.class_names)
 
     def segments(self) -> Estimate:
-        """The classes side by side: each one's share of people, and its weights."""
+        """The classes side by side: each one's share of people, and its weights.
+
+        Examples
+        --------
+        >>> coffee = ck.examples.load("coffee")
+        >>> fit = ck.LatentClassLogit("price | 0", coffee, classes=2, starts=3).fit()
+        >>> list(fit.segments().estimate.index)
+        ['share of people', 'price']
+        """
         self.require_converged("segments")
         weights = self.specification.weights()
 

@@ -33,6 +33,13 @@ class LatentClassLogit(Model):
     starts : int, optional
         How many seeded starts to try. By default 25 if they all agree, and otherwise 50 to 100.
     seed : int
+
+    Examples
+    --------
+    >>> coffee = ck.examples.load("coffee")
+    >>> fit = ck.LatentClassLogit("price | 0", coffee, classes=2, starts=3).fit()
+    >>> list(fit.params.index)
+    ['price:class1', 'price:class2', 'membership:class2']
     """
 
     specification_class = LatentSpecification
@@ -82,6 +89,12 @@ class LatentClassLogit(Model):
         Comparison
             A table with a row for each number of classes; `to_frame` gives its numbers, and `best` is the number
             with the lowest BIC.
+
+        Examples
+        --------
+        >>> model = ck.LatentClassLogit("price | 0", ck.examples.load("coffee"), classes=2, starts=3)
+        >>> model.compare_classes().best
+        1
         """
         self.check_fit_options(fit_options)
         options, fits = self.specification.options, {}

@@ -38,6 +38,13 @@ class MixedFit(MixtureFit):
         -------
         Estimate
             A row for each attribute and a column for each quantile.
+
+        Examples
+        --------
+        >>> coffee = ck.examples.load("coffee")
+        >>> fit = ck.MixedLogit("price + display", coffee, random={"price": "-lognormal"}).fit()
+        >>> list(fit.wtp_distribution("price").estimate)
+        ['5%', '25%', '50%', '75%', '95%']
         """
         self.require_converged("wtp_distribution")
         refuse_undeclared_outside(self.observed.undeclared_outside, "Willingness to pay")

@@ -48,6 +48,13 @@ class MixedLogit(Model):
     draws : int, optional
         Draws for each person. By default the fit takes more until its simulation error is small.
     seed : int
+
+    Examples
+    --------
+    >>> coffee = ck.examples.load("coffee")
+    >>> fit = ck.MixedLogit("price + display", coffee, random={"price": "-lognormal"}).fit()
+    >>> "sd:price" in fit.params
+    True
     """
 
     specification_class = MixedSpecification
@@ -109,6 +116,12 @@ class MixedLogit(Model):
         Returns
         -------
         MixedFit
+
+        Examples
+        --------
+        >>> model = ck.MixedLogit("price", ck.examples.load("coffee"), random={"price": "normal"})
+        >>> model.fit(device="cpu").converged
+        True
         """
         check_device(device)
         return cast(MixedFit, self.fit_by(partial(self.estimate, device=device), cov, start, fixed, maxiter, groups))

@@ -30,6 +30,13 @@ class NestedLogit(Model):
         Alternatives that are not listed stand alone.
     shared_lambda : bool
         Estimate one λ for all nests.
+
+    Examples
+    --------
+    >>> coffee = ck.examples.load("coffee")
+    >>> fit = ck.NestedLogit("price + display", coffee, nests={"premium": ["Alto", "Brava"]}).fit()
+    >>> fit.params.filter(like="lambda").round(2).to_dict()
+    {'lambda:premium': 0.73}
     """
 
     specification_class = NestedSpecification
