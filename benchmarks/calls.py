@@ -96,7 +96,12 @@ def command_line_fit(cases: int) -> Job:
 
 
 def thirty_brands(cases: int) -> pd.DataFrame:
-    return workloads.nested(cases, nests=6, each=5, variables=4)
+    return workloads.nested(cases, nests=6, each=5, variables=4).eval("x0 = x0 + 8")
+
+
+def priced(cases: int) -> pd.DataFrame:
+    """With x0 above zero, as a price must be."""
+    return plain(cases).eval("x0 = x0 + 8")
 
 
 def scenario(fit: Any) -> Any:
@@ -126,14 +131,14 @@ CALLS: list[tuple[str, int, Callable[[int], Job]]] = [
     ("read", 250_000, lambda n: partial(ck.read, saved(n), **ROLES)),
     ("from_wide", 250_000, widening),
     ("with_loyalty", 250_000, lambda n: ck.ChoiceData(plain(n), **ROLES, panel="person").with_loyalty),
-    ("fit and summary", 250_000, asking(lambda fit: repr(fit.model.on(fit.model.cases).fit()))),
+    ("fit and summary", 250_000, asking(lambda fit: repr(fit.model.fit()))),
     ("predict", 250_000, asking(lambda fit: fit.predict())),
     ("validate, 5 folds", 250_000, asking(ck.validate)),
     ("iia_test verdict, 30 brands", 20_000, asking(lambda fit: ck.iia_test(fit).pvalue, thirty_brands)),
     ("iia_test everything, 30 brands", 20_000, asking(lambda fit: repr(ck.iia_test(fit)), thirty_brands)),
     ("elasticities, 30 brands", 20_000, asking(lambda fit: ck.Market(fit).elasticities("x0"), thirty_brands)),
     ("scenario", 250_000, asking(scenario)),
-    ("best_price", 250_000, asking(lambda fit: ck.Market(fit).best_price(0, cost=-1, price="x1"))),
+    ("best_price", 250_000, asking(lambda fit: ck.Market(fit).best_price(0, cost=6, price="x0"), priced)),
     (
         "report, 30 brands",
         20_000,

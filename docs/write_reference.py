@@ -91,7 +91,8 @@ def reference() -> str:
     returned = {kind.__name__: kind for kind in MEMBERS if kind not in public.values()}
     pieces = [
         "# API reference",
-        "This page is written from the docstrings by `docs/write_reference.py`. Examples assume `import choicekit as ck`.",
+        "This page is written from the docstrings by `docs/write_reference.py`.",
+        "The examples assume `import choicekit as ck`.",
     ]
     for title, things in (("Public names", public), ("What models share, and what calls return", returned)):
         pieces.append(f"## {title}")
