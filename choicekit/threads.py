@@ -29,8 +29,8 @@ def thread_count() -> int:
 
 @cache
 def _blas() -> ThreadpoolController:
-    # Freeing one large array makes glibc keep block-sized ones in its heap. Otherwise each temporary array is
-    # mapped afresh, and page faults take longer than the arithmetic.
+    # Freeing one large array makes glibc keep block-sized ones in its heap. Otherwise each temporary array is mapped
+    # afresh. No library offers this, and docs/performance.md has what it is worth.
     np.empty(30 * 2**20, np.uint8)
     return ThreadpoolController().select(user_api="blas")
 

@@ -48,7 +48,6 @@ class Group:
         return {}
 
 
-@dataclass(frozen=True)
 class Positive(Group):
     """Scales such as a nest's λ, which have no effect at 1."""
 
@@ -67,7 +66,6 @@ class Positive(Group):
         return {at: "0" if value < 1 else "infinity" for at, value in enumerate(values) if not 1e-4 < value < 1e3}
 
 
-@dataclass(frozen=True)
 class StandardDeviations(Group):
     def working(self, params: Array) -> Array:
         for name, value in zip(self.names, params, strict=True):
@@ -143,7 +141,6 @@ class CholeskyFactor(Group):
         return {row * (row + 3) // 2 - self.is_normalised: np.copysign(floors[row], root[row, row]) for row in rows}
 
 
-@dataclass(frozen=True)
 class Simplex(Group):
     """Shares of a whole, whose last part is the rest and no parameter. The kernel has log-odds against that part."""
 

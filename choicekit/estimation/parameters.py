@@ -4,7 +4,7 @@ They differ by each group's transform, and by centring: blocks hold some variabl
 constant in `theta` has taken up each such weight times its centre.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -70,12 +70,13 @@ class Parameters:
     def __len__(self) -> int:
         return len(self.names)
 
-    def _each(self) -> Iterator[tuple[Group, slice]]:
+    @cached_property
+    def _spans(self) -> list[tuple[Group, slice]]:
         ends = accumulate((len(group.names) for group in self.groups), initial=0)
-        return zip(self.groups, (slice(start, end) for start, end in pairwise(ends)), strict=True)
+        return list(zip(self.groups, (slice(start, end) for start, end in pairwise(ends)), strict=True))
 
     def places_of(self, group: Group) -> range:
-        return next(range(span.start, span.stop) for each, span in self._each() if each == group)
+        return next(range(span.start, span.stop) for each, span in self._spans if each == group)
 
     def belonging_to(self, weight: int) -> list[int]:
         return [place for place, owner in self.owners.items() if owner == weight]
@@ -106,7 +107,7 @@ class Parameters:
 
     def uncentred(self, theta: Array) -> Array:
         """The linear part of `reported`."""
-        return theta - self._taken_up(theta)
+        return theta - self._taken_up(theta) if self.centrings else theta
 
     def linear_rows(self, places: Sequence[int]) -> Array:
         """(place, parameter): some rows of the matrix of `uncentred`."""
@@ -119,28 +120,28 @@ class Parameters:
 
     def reported(self, theta: Array) -> Array:
         linear = self.uncentred(theta)
-        return np.concatenate([group.reported(linear[span]) for group, span in self._each()])
+        return np.concatenate([group.reported(linear[span]) for group, span in self._spans])
 
     def working(self, params: Array) -> Array:
         """The inverse of `reported`. It refuses values that the model cannot have."""
-        linear = np.concatenate([group.working(params[span]) for group, span in self._each()])
+        linear = np.concatenate([group.working(params[span]) for group, span in self._spans])
         return linear + self._taken_up(linear)
 
     # Bounds.
 
     def admits(self, theta: Array) -> bool:
-        return all(group.admits(theta[span]) for group, span in self._each())
+        return all(group.admits(theta[span]) for group, span in self._spans)
 
     def bounds_reached(self, theta: Array, information: Array) -> dict[int, float]:
         curvatures = np.diagonal(information)
         return {
             span.start + at: value
-            for group, span in self._each()
+            for group, span in self._spans
             for at, value in group.bounds_reached(theta[span], curvatures[span]).items()
         }
 
     def runaways(self, theta: Array) -> dict[int, str]:
-        return {span.start + at: to for group, span in self._each() for at, to in group.runaways(theta[span]).items()}
+        return {span.start + at: to for group, span in self._spans for at, to in group.runaways(theta[span]).items()}
 
     # Values that a user gives by name.
 

@@ -40,7 +40,9 @@ class Values:
         """(point, parameter): the reported values. Fixed ones show no rounding from point to point."""
         parameters = self.specification.parameters
         values = self.uncertainty.evaluate(parameters.reported)
-        return np.where(np.isin(parameters.names, self.fixed), values[0], values)
+        fixed = [parameters.names.index(name) for name in self.fixed]
+        values[:, fixed] = values[0, fixed]
+        return values
 
     @property
     def params(self) -> pd.Series:
