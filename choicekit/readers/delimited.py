@@ -9,7 +9,7 @@ import lzma
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -125,16 +125,16 @@ def _find_layout(file: Path, top: str, reading: cells.Reading) -> _Layout:
 def _has_padded_numbers(top: str, rest: Iterator[str], separator: str) -> bool:
     """Whether any cell starts like 007 or +7, which the parser would merge with 7.
 
-    Looking for them takes a quarter of the parser's time, where reading every id as text takes three times it.
+    Looking for them is several times faster than reading every id as text.
     """
-    opens_cell = np.zeros(256, bool)
-    opens_cell[list(f'{separator}\n\r "'.encode())] = True
     text = "\n" + top
     while len(text) > 2:
         codes = np.frombuffer(text.encode(), np.uint8)
         before, sign, after = codes[:-2], codes[1:-1], codes[2:]
-        is_padding = ((sign == ord("0")) | (sign == ord("+"))) & (after >= ord("0")) & (after <= ord("9"))
-        if opens_cell[before[is_padding]].any():
+        is_suspect = (sign == ord("0")) | (sign == ord("+"))
+        is_suspect &= after - np.uint8(ord("0")) < 10  # Other characters wrap round to more.
+        is_suspect &= (before < ord("-")) | (before == ord(separator))  # Spaces, quotes and line ends come before -.
+        if is_suspect.any():
             return True
         text = text[-2:] + next(rest, "")
     return False
@@ -153,9 +153,11 @@ class _Parser:
         warnings.filterwarnings("ignore", category=pd.errors.DtypeWarning, module=__name__)
         warnings.filterwarnings("error", category=pd.errors.ParserWarning, module=__name__)
         try:
-            with _open(self.file) as stream:
+            # pandas reads a path about three times as fast as a stream.
+            with _open(self.file) if self.file.suffix.lower() in _OPENERS else nullcontext(self.file) as source:
                 return pd.read_csv(
-                    stream,
+                    source,
+                    compression=None,
                     sep=layout.separator,
                     encoding=self.encoding,
                     skiprows=layout.header_row + 1,
