@@ -119,7 +119,7 @@ class Demand:
         """(point, quantity): the mean over cases of Σ probability times each of some (quantity, row) values."""
 
         def totals(offered: Offered) -> Array:
-            weighted = (by_row[:, offered.block.cells] * offered.block.mass).reshape(len(by_row), -1)
+            weighted = (by_row.take(offered.block.cells, axis=1) * offered.block.mass).reshape(len(by_row), -1)
             each_point = self._each_point(offered, self.population.probabilities)
             return np.array([weighted @ shares.ravel() for shares in each_point])
 

@@ -49,14 +49,22 @@ class Owner:
         prices, mass = cases.numbers(self.column), cases.case_mass()[cases.case_of_row]
         return np.array([prices[rows] @ mass[rows] / max(mass[rows].sum(), 1e-300) for rows in self.rows])
 
+    @cached_property
+    def _is_own(self) -> Array:
+        return np.logical_or.reduce(self.rows)
+
+    @cached_property
+    def _costs_by_row(self) -> Array:
+        return np.select(self.rows, self.costs, 0)
+
     def at(self, prices: Array, hold_thresholds: bool = False) -> Demand:
         factors = np.select(self.rows, prices / self.current, 1)
         return self.demand.with_column(self.column, self.demand.cases.numbers(self.column) * factors, hold_thresholds)
 
     def _by_row(self, demand: Demand) -> tuple[Array, Array]:
         """The owner's revenue and profit from a sale in each row."""
-        revenue = np.where(np.any(self.rows, axis=0), demand.cases.numbers(self.column), 0)
-        return revenue, revenue - np.select(self.rows, self.costs, 0)
+        revenue = np.where(self._is_own, demand.cases.numbers(self.column), 0)
+        return revenue, revenue - self._costs_by_row
 
     def profit(self, demand: Demand) -> Array:
         return demand.means(self._by_row(demand)[1][None])[:, 0]
@@ -83,10 +91,14 @@ class Owner:
             own_loss = partial(self._own_loss, logs, brand)
             near_today = np.clip(logs[brand] + np.linspace(-0.5, 0.5, 11), low[brand], high[brand])
             grid = np.unique([*np.linspace(low[brand], high[brand], 15), *near_today])
-            best = int(np.argmin([own_loss(value) for value in grid]))
-            bracket = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-            refined = minimize_scalar(own_loss, bounds=bracket, options={"xatol": 1e-7}).x
-            logs[brand] = min(grid[best], refined, key=own_loss)
+            losses = [own_loss(value) for value in grid]
+            best = int(np.argmin(losses))
+            logs[brand] = grid[best]
+            inwards = {0: _NEAR_EDGE, len(grid) - 1: -_NEAR_EDGE}.get(best)
+            if inwards is None or own_loss(grid[best] + inwards) < losses[best]:
+                bracket = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+                refined = minimize_scalar(own_loss, bounds=bracket, options={"xatol": 1e-7})
+                logs[brand] = refined.x if refined.fun < losses[best] else grid[best]
         if len(self.brands) > 1:
             scale = abs(self._loss(logs)) or 1
             options = {"ftol": 1e-14, "gtol": 1e-7, "eps": 1e-7}
