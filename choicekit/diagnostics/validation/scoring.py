@@ -1,6 +1,7 @@
 """How good some predictions are, and two baselines to beat. Predictions are by cell."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,7 +35,12 @@ class Answers:
         return cls(cells.places, cells.cases, cells.alternatives, data.outcome.first_picks()[cells.places] * weight)
 
     def of_cases(self, wanted: Array) -> Self:
-        return type(self)(*(values[wanted[self.case]] for values in vars(self).values()))
+        is_kept = wanted[self.case]
+        return type(self)(self.places[is_kept], self.case[is_kept], self.alternative[is_kept], self.chosen[is_kept])
+
+    @cached_property
+    def case_mass(self) -> Array:
+        return self.case_totals(self.chosen)
 
     def case_totals(self, values: Array) -> Array:
         """For each cell, the sum over its case."""
@@ -69,20 +75,25 @@ def hit_rate(by_cell: Array, blocks: Blocks[Block], is_scored: Array) -> float:
 
 def scores(by_cell: Array, answers: Answers, hit_rate: float) -> dict[str, float]:
     predicted, total = by_cell[answers.places], answers.chosen.sum()
-    excess = np.bincount(answers.alternative, predicted * answers.case_totals(answers.chosen) - answers.chosen)
-    table = calibration(by_cell, answers, answers.case)
+    excess = predicted * answers.case_mass - answers.chosen
+    by_alternative = np.bincount(answers.alternative, excess)[np.bincount(answers.alternative) > 0]
     return {
         "log-loss": -answers.chosen @ np.log(np.maximum(predicted, 1e-300)) / total,
         "hit rate": hit_rate,
-        "share error": np.abs(excess[np.unique(answers.alternative)]).mean() / total,
-        "calibration error": np.average((table["predicted"] - table["observed"]).abs(), weights=table["weight"]),
+        "share error": np.abs(by_alternative).mean() / total,
+        "calibration error": np.abs(np.bincount(_tenths(predicted), excess)).sum() / answers.case_mass.sum(),
     }
+
+
+def _tenths(predicted: Array) -> Array:
+    return np.minimum(predicted * 10, 9).astype(int)
 
 
 def calibration(by_cell: Array, answers: Answers, clusters: Array) -> pd.DataFrame:
     """The share that was chosen, by tenth of the prediction. `clusters` code each cell's independent unit."""
-    predicted, mass = by_cell[answers.places], answers.case_totals(answers.chosen)
-    tenths, tenth = np.unique(np.minimum(predicted * 10, 9).astype(int), return_inverse=True)
+    predicted, mass = by_cell[answers.places], answers.case_mass
+    tenths = np.flatnonzero(np.bincount(_tenths(predicted), mass))
+    tenth = np.searchsorted(tenths, _tenths(predicted))
     weight = np.bincount(tenth, mass)
     observed = np.bincount(tenth, answers.chosen) / weight
 

@@ -133,10 +133,11 @@ def validate(
     previous = None if data.shelf is None else data.shelf.previous_choices(order)
     predictions = {"model": np.zeros(data.cell_count)}
     for is_held in split.held_out:
-        own = answers.of_cases(is_held).places
+        is_own = is_held[answers.case]
+        own = answers.places[is_own]
         predictions["model"][own] = _refit_and_predict(model, data, is_held, uses_own_tastes, fit_options)
         for name, values in scoring.baselines(answers, ~is_held, previous).items():
-            predictions.setdefault(name, np.zeros(data.cell_count))[own] = values[is_held[answers.case]]
+            predictions.setdefault(name, np.zeros(data.cell_count))[own] = values[is_own]
 
     is_scored = np.any(split.held_out, axis=0)
     answers = answers.of_cases(is_scored)
