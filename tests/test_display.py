@@ -74,6 +74,10 @@ class TestTerminal:
     def test_small_numbers_keep_their_digits(self, lines, given):
         assert float(lines[0].split()[1]) == pytest.approx(given.fit.params["price"], rel=1e-3)
 
+    def test_a_small_change_keeps_two_digits(self, given):
+        change = given.market.scale("price", {"c": 1.0001}).versus(given.market)
+        assert f"{100 * change.estimate['c']:+.4f}" in str(change)
+
     def test_korean_lines_up(self, lines):
         assert len({wcswidth(line[: line.index(".")]) for line in lines}) == 1
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-Format = Literal["number", "ratio", "p", "count", "hundredths", "thousandths", "percent", "points"]
+Format = Literal["number", "ratio", "p", "count", "hundredths", "thousandths", "percent", "points", "growth"]
 
 
 def significant(value: float, digits: int = 4) -> str:
@@ -22,6 +22,13 @@ def ratio(value: float) -> str:
     return significant(value, 4 if value == 1 else min(max(4, 2 - math.floor(math.log10(abs(value - 1)))), 10))
 
 
+def _signed(value: float, decimals: int) -> str:
+    """With more decimals where the usual ones would show under two digits. Rounding noise is shown as 0."""
+    if 1e-6 < abs(value) < 10 ** (1 - decimals):
+        decimals = 1 - math.floor(math.log10(abs(value)))
+    return f"{value:+z,.{decimals}f}"
+
+
 FORMATS: dict[Format, Callable[[float], str]] = {
     "number": significant,
     "ratio": ratio,
@@ -30,7 +37,8 @@ FORMATS: dict[Format, Callable[[float], str]] = {
     "hundredths": lambda value: f"{value:z,.2f}",
     "thousandths": lambda value: f"{value:z,.3f}",
     "percent": lambda value: f"{value:z.1%}" if abs(value) >= 0.00995 or abs(value) < 1e-9 else f"{value:z.2%}",
-    "points": lambda value: f"{100 * value:+z.2f}",
+    "points": lambda value: _signed(100 * value, 2),
+    "growth": lambda value: _signed(100 * value, 1) + "%",
 }
 
 

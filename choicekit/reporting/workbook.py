@@ -18,6 +18,7 @@ _NUMBER_FORMATS = {
     "thousandths": "#,##0.000",
     "percent": "0.0%",
     "points": "0.00%",
+    "growth": "+0.0%;-0.0%",
 }
 
 
