@@ -12,6 +12,7 @@ from choicekit.display.document import Comparison, Displayable
 from choicekit.display.estimate import Estimate
 from choicekit.market.change import Change
 from choicekit.market.pricing import Pricing
+from choicekit.market.sales import Sales
 from choicekit.market.shares import Shares
 from choicekit.models.base import Model
 from choicekit.models.latent.fit import LatentClassFit
@@ -24,7 +25,8 @@ ContextLogit MixedLogit LatentClassLogit load odds_ratios wtp importances iia_te
 Market report ChoiceKitError ChoiceKitWarning"""
 MEMBERS = {
     ck.ChoiceData: "from_wide frame assign with_outside_option with_loyalty with_last_choice switching",
-    ck.Market: "shares elasticities marginal_effects scale set remove add calibrate versus best_price",
+    ck.Market: "frame shares sales elasticities marginal_effects scale shift set remove add calibrate versus "
+    "best_price",
     ck.MultinomialLogit: "fit",
     ck.MixedLogit: "fit",
     ck.LatentClassLogit: "compare_classes",
@@ -38,7 +40,8 @@ MEMBERS = {
     Estimate: "plot",
     Comparison: "",
     Shares: "",
-    Change: "source_of_volume cannibalisation surplus",
+    Sales: "plot",
+    Change: "sales source_of_volume cannibalisation surplus",
     Pricing: "plot",
     IIATest: "verdict findings hausman suggested_nests suggested_tastes suggested_fit",
     Validation: "plot",

@@ -59,6 +59,8 @@ CALLS = {
     "validate": lambda given: (ck.validate, {"model": given.fit, "folds": 2}),
     "Market": lambda given: (ck.Market, {"fit": given.mixed}),
     "shares": lambda given: (given.market.shares, {}),
+    "sales": lambda given: (given.market.sales, {}),
+    "shift": lambda given: (given.market.shift, {"column": "price", "amounts": 1}),
     "elasticities": lambda given: (given.market.elasticities, {"column": "price"}),
     "set": lambda given: (given.market.set, {"column": "price", "values": 2}),
     "versus": lambda given: (given.market.versus, {"before": given.market}),

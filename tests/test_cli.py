@@ -100,6 +100,20 @@ def test_a_chained_scenario_with_an_outside_option():
         assert words in shown
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--cost 1", "profit"),
+        ("--cost quality --shift price:a=0.5", "Change in sales, in percent"),
+        ("--owner a=us --owner b=us --sales-by owner", "\nus "),
+        ("--cost 1 --add new=a --set cost:new=2", "cost of new = 2"),
+    ],
+)
+def test_a_scenario_in_money(options, words):
+    run(f"{FIT} --save model.json")
+    assert words in run(f"scenario model.json data.csv {options}").stdout
+
+
 def test_na_is_no_outcome_of_a_regression():
     FRAME.assign(choice=FRAME["choice"].astype("Int64").mask(FRAME.index < 5)).to_csv(
         "data.csv", index=False, na_rep="NA"

@@ -146,6 +146,10 @@ class TestMarket:
     def test_calibrated_shares_are_the_known_ones_with_no_doubt(self, market):
         assert market.calibrate(KNOWN_SHARES).shares().upper.to_dict() == pytest.approx(KNOWN_SHARES, abs=1e-6)
 
+    def test_revenue_is_summed_case_by_case(self, fit, market, shelf):
+        revenue = (fit.predict(shelf) * shelf["price"]).groupby(shelf["alt"]).sum()
+        np.testing.assert_allclose(market.sales().estimate["revenue"], revenue)
+
     def test_no_price_on_the_curve_beats_the_best(self, market):
         best = market.best_price("a", cost=1)
         assert best.peak.estimate["profit per choice"] >= best.profit.estimate.max() - 1e-9

@@ -186,8 +186,14 @@ def predict(**options: object) -> None:
 @option("--add", multiple=True, metavar="NEW=LIKE", help="Launch a product that is like another.")
 @option("--set", multiple=True, metavar="COLUMN[:ALT]=VALUE", help="Give a column a value.")
 @option("--scale", multiple=True, metavar="COLUMN[:ALT]=FACTOR", help="Multiply a column.")
+@option("--shift", multiple=True, metavar="COLUMN[:ALT]=AMOUNT", help="Add to a column.")
 @option("--remove", multiple=True, metavar="ALT", help="Take an alternative off the market.")
 @option("--price", metavar="COLUMN", help="The price column, if it is not called price.")
+@option(
+    "--cost", multiple=True, metavar="[ALT=]COST", help="The unit cost: a number, a column, or one for each product."
+)
+@option("--owner", multiple=True, metavar="[ALT=]OWNER", help="Who sells what: a column, or one for each product.")
+@option("--sales-by", metavar="COLUMN", help="Also show units, revenue and profit by a column, such as owner.")
 @option("--elasticities", metavar="COLUMN", help="Also show the elasticities to a column.")
 @option(
     "--best-price",
@@ -196,7 +202,7 @@ def predict(**options: object) -> None:
     help="Also find the best price; repeat it for one owner's brands.",
 )
 def scenario(**options: object) -> None:
-    """Show what a change would do to market shares. Changes apply in the order of the options below.
+    """Show what a change would do to shares and sales. Changes apply in the order of the options below.
 
     \b
     Example:

@@ -13,6 +13,7 @@ from choicekit.display.numbers import Format
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, NotProvided, listing
 from choicekit.market.demand import Demand
+from choicekit.market.sales import Sales, sales_change
 from choicekit.market.shares import CATEGORY_TITLE, of_category
 from choicekit.market.surplus import surplus_change
 
@@ -100,6 +101,28 @@ class Change(Estimate):
             interval, list(siblings), None, "Cannibalisation", notes=(note,), kind="percent", alerts=self.alerts
         )
 
+    def sales(self, by: str | None = None) -> Sales:
+        """The change in units, revenue and profit.
+
+        Parameters
+        ----------
+        by : str, optional
+            As for `Market.sales`.
+
+        Returns
+        -------
+        Sales
+            With the changes as fractions in `percent`.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> market = ck.Market(fit, cost=4)
+        >>> market.scale("price", {"Alto": 1.05}).versus(market).sales().percent.estimate.loc["Alto"].round(2).to_dict()
+        {'units': -0.19, 'revenue': -0.15, 'profit': -0.1}
+        """
+        return sales_change(self._old, self._new, by, self.alerts)
+
     @cached_property
     def _surplus(self) -> Estimate:
         interval = self._old.uncertainty.interval(surplus_change(self._old, self._new, self._price)[:, None])
@@ -122,6 +145,8 @@ class Change(Estimate):
                 Heading(self.category.title),
                 _table(before / before.sum(), after / after.sum(), self.category),
             ]
+        if self._old.offers.accounts.cost is not None:
+            sections += replace(self.sales(), alerts=()).sections()
         return sections + self._flow_sections() + self._surplus_sections()
 
     def _flow_sections(self) -> list[Section]:

@@ -125,6 +125,19 @@ class Demand:
 
         return self.offers.blocks.sum(totals) / self.cases.case_mass().sum()
 
+    def sums(self, by_row: Array, groups: Array, size: int) -> Array:
+        """(point, group, quantity): Σ mass × probability × each (quantity, row) value, by each row's group or -1."""
+
+        def totals(offered: Offered) -> Array:
+            block, places = offered.block, groups[offered.block.cells]
+            is_counted = (block.cells >= 0) & (places >= 0)
+            values = by_row[:, block.cells[is_counted]] * np.broadcast_to(block.mass, block.shape)[is_counted]
+            by_point = (shares[is_counted] for shares in self._each_point(offered, self.population.probabilities))
+            places = places[is_counted]
+            return np.array([[np.bincount(places, shares * each, size) for each in values] for shares in by_point])
+
+        return self.offers.blocks.sum(totals).mT
+
     def surplus(self, price: int) -> Array:
         """(point,): the mean consumer surplus, up to a constant."""
 

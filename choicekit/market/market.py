@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from choicekit.aliases import Frame, Label
-from choicekit.data.cases import Cases
+from choicekit.data.cases import MASS_COLUMN, Cases
 from choicekit.data.names import matches
 from choicekit.design.support import observe, undeclared_outside
 from choicekit.display.document import Displayable
@@ -17,12 +17,14 @@ from choicekit.display.estimate import Estimate
 from choicekit.display.sections import Section
 from choicekit.errors import ChoiceKitError
 from choicekit.market import pricing, responses, scenarios
+from choicekit.market.accounts import Costs, Owners, number, with_accounts
 from choicekit.market.calibration import calibrated
 from choicekit.market.change import Change, change_between
 from choicekit.market.demand import Demand
 from choicekit.market.limits import beyond_range, resting_on_market_size
 from choicekit.market.offers import Offers
 from choicekit.market.population import population_of
+from choicekit.market.sales import Sales, sales
 from choicekit.market.shares import Shares, shares_table
 from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.fit import Fit, checked
@@ -48,6 +50,10 @@ class Market(Displayable):
         case is offered it.
     price : str, optional
         The price column. By default, one called price, or else the only one with a name like it, such as cost.
+    cost : float, dict or str, optional
+        The unit cost: one for all, one for each product, or a column.
+    owner : dict or str, optional
+        Who sells each product, or a column that says so. A product that is left out is its own.
     history : ChoiceData or False, optional
         For a model in which people differ, the choices that show each panel member's own tastes. By default the
         estimation data, or for a loaded model the choices in `data`. False treats everyone as a stranger.
@@ -59,7 +65,16 @@ class Market(Displayable):
     {'Alto': 0.26, 'Brava': 0.22, 'Casa': 0.27, 'Daily': 0.25}
     """
 
-    def __init__(self, fit: Fit, data: Frame = None, price: str | None = None, *, history: Frame = None) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        data: Frame = None,
+        price: str | None = None,
+        cost: Costs = None,
+        owner: Owners = None,
+        *,
+        history: Frame = None,
+    ) -> None:
         specification = checked(fit, "Market").specification
         design = specification.design
         given = (
@@ -77,9 +92,10 @@ class Market(Displayable):
             support = observe(design, cases)
         if not cases.case_mass().sum() > 0:
             raise ChoiceKitError("Every case in this market has a weight of zero. Check the weights or counts.")
-        offers = Offers(specification, support, origin=cases, cases=cases)
-        self._fit, self._demand = fit, Demand.of(population_of(fit, cases, data, history), offers)
         self._price = specification.price if price is None else design.variables.name_of(price)
+        cases, accounts = with_accounts(cases, self._price, cost, owner)
+        offers = Offers(specification, support, origin=cases, cases=cases, accounts=accounts)
+        self._fit, self._demand = fit, Demand.of(population_of(fit, cases, data, history), offers)
         self._steps: tuple[str, ...] = ()
         self._notes = self._whose_tastes()
         if cases.nobs < offered.nobs:
@@ -120,6 +136,14 @@ class Market(Displayable):
     def sections(self) -> list[Section]:
         return self.shares().sections()
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A copy of the market's rows as they now stand, with any costs and owners."""
+        return self._demand.cases.table.drop(columns=MASS_COLUMN, errors="ignore").copy()
+
+    def _titled(self, subject: str) -> str:
+        return f"{subject} after: {'; '.join(self._steps)}" if self._steps else subject
+
     def shares(self, by: str | None = None) -> Shares:
         """Market shares: the mean predicted probabilities over the actual cases.
 
@@ -147,8 +171,30 @@ class Market(Displayable):
                     f"'{by}' has {len(labels):,} segments, and the limit is {MOST_SHARES:,} shares in all. Group them."
                 )
             segments = labels.rename(by)
-        title = f"Market shares after: {'; '.join(self._steps)}" if self._steps else "Market shares"
+        title = self._titled("Market shares")
         return self._noted(shares_table(demand, demand.shares(codes), segments, title, self._alerts()))
+
+    def sales(self, by: str | None = None) -> Sales:
+        """Units, revenue and profit, summed over the cases with their weights or counts as given.
+
+        Parameters
+        ----------
+        by : str, optional
+            A column whose values make the rows, such as the owner or a region. By default, the products.
+
+        Returns
+        -------
+        Sales
+            An `Estimate` with those three columns, and their `total`.
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> market = ck.Market(fit, cost=3, owner={"Alto": "us", "Casa": "us"})
+        >>> market.sales(by="owner").estimate.loc["us"].round().to_dict()
+        {'units': 635.0, 'revenue': 3594.0, 'profit': 1689.0}
+        """
+        return self._noted(sales(self._demand, by, self._titled("Sales"), self._alerts()))
 
     def elasticities(self, column: str, of: Label = None) -> Estimate:
         """Own and cross elasticities of the market shares.
@@ -218,6 +264,27 @@ class Market(Displayable):
         {'Alto': 0.38, 'Brava': 0.18, 'Casa': 0.22, 'Daily': 0.21}
         """
         return self._then(scenarios.scale(self._demand, column, factors))
+
+    def shift(self, column: str, amounts: float | Mapping[Label, float]) -> Self:
+        """Add to a column.
+
+        Parameters
+        ----------
+        column : str
+        amounts : float or dict
+            One amount for all, or amounts by alternative: ``{"nabisco": -10}`` is ten off.
+
+        Returns
+        -------
+        Market
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit).shift("price", {"Alto": 0.5}).shares().estimate.round(2).to_dict()
+        {'Alto': 0.19, 'Brava': 0.24, 'Casa': 0.29, 'Daily': 0.28}
+        """
+        return self._then(scenarios.shift(self._demand, column, amounts))
 
     def set(self, column: str, values: Label) -> Self:
         """Give a column one value in every case.
@@ -306,7 +373,7 @@ class Market(Displayable):
         """
         if not isinstance(shares, Mapping | pd.Series):
             raise ChoiceKitError("calibrate takes shares by alternative, such as {'a': 0.4, 'b': 0.6}.")
-        targets = {label: scenarios.number(share, "shares") for label, share in shares.items()}
+        targets = {label: number(share, "shares") for label, share in shares.items()}
         return self._then(scenarios.Step(calibrated(self._demand, targets), "calibrate"))
 
     def versus(self, before: "Market", price: str | None = None, own: Label = None) -> Change:
@@ -343,7 +410,7 @@ class Market(Displayable):
         return self._noted(change_between(before._demand, self._demand, title, price, own, alerts))
 
     def best_price(
-        self, alternatives: Label, cost: pricing.Cost = 0.0, price: str | None = None, bounds: pricing.Bounds = None
+        self, alternatives: Label, cost: pricing.Cost = None, price: str | None = None, bounds: pricing.Bounds = None
     ) -> pricing.Pricing:
         """The most profitable price for a brand, or for several brands with one owner.
 
@@ -353,8 +420,8 @@ class Market(Displayable):
         Parameters
         ----------
         alternatives : label or list
-        cost : float or dict
-            The unit cost, for all or by brand. At 0, revenue is maximised.
+        cost : float or dict, optional
+            The unit cost, for all or by brand. By default the market's, or else 0, which maximises revenue.
         price : str, optional
             The price column. By default, the market's.
         bounds : tuple or dict, optional

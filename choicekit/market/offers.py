@@ -9,6 +9,7 @@ import numpy as np
 
 from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases, Shelf
+from choicekit.data.names import matches
 from choicekit.data.outcomes import Slots
 from choicekit.design.block import Block
 from choicekit.design.building import BlockBuilder
@@ -16,6 +17,7 @@ from choicekit.design.layout import Cut
 from choicekit.design.support import ColumnSupport, Support
 from choicekit.errors import ChoiceKitError
 from choicekit.estimation.blocks import Shard
+from choicekit.market.accounts import Accounts
 from choicekit.results.specification import Specification
 
 
@@ -38,6 +40,7 @@ class Offers:
     origin: Cases
     """The cases before any scenario changed them."""
     cases: Cases
+    accounts: Accounts
     launches: Mapping[Label, Label] = field(default_factory=dict)
     """Each added product, and the one that it is like."""
     _edited: tuple[_Built, Label] | None = None
@@ -100,12 +103,29 @@ class Offers:
             raise ChoiceKitError(f"'{column}' names the alternatives. To change those, use add or remove.")
         return column
 
+    def editable(self, name: Label) -> Label:
+        """The same for a scenario, which may also change the market's costs and owners."""
+        own = [column for column in (self.accounts.cost, self.accounts.owner) if column is not None]
+        return next(iter(matches(name, own)), None) or self.column(name)
+
+    def is_read(self, column: Label) -> bool:
+        return bool(matches(column, self.specification.design.variables.columns))
+
+    def is_numeric(self, column: Label) -> bool:
+        return (
+            self.specification.design.variables.is_numeric(column)
+            if self.is_read(column)
+            else column == self.accounts.cost
+        )
+
     def support_of(self, column: Label) -> ColumnSupport:
         return self.support[self.specification.design.variables.name_of(column)]
 
     def describes_chooser(self, column: Label) -> bool:
         """Whether a column belongs to whole cases, so that it cannot change for one alternative alone."""
         design = self.specification.design
+        if not self.is_read(column):
+            return False
         if design.describes_chooser(column):
             return True
         if design.is_in_set_terms(column) or design.main_effects(column, design.generic + design.specific):

@@ -13,7 +13,7 @@ from choicekit.market.demand import ESTIMATE, Demand
 _NEAR_EDGE = 1e-6
 
 
-class Sales(NamedTuple):
+class Takings(NamedTuple):
     """For each choice in the market, at each point."""
 
     shares: Array
@@ -35,19 +35,21 @@ class Owner:
     demand: Demand
     column: Label
     brands: list[Label]
+    rows: list[Array]
+    """For each brand, a mask of its rows that are on offer."""
     costs: Array
+    """By row."""
     low: Array
     high: Array
 
-    @cached_property
-    def rows(self) -> list[Array]:
-        return [offered_rows(self.demand.cases, brand) for brand in self.brands]
+    def means_of(self, by_row: Array) -> Array:
+        """Each brand's weighted mean."""
+        mass = self.demand.cases.case_mass()[self.demand.cases.case_of_row]
+        return np.array([by_row[rows] @ mass[rows] / max(mass[rows].sum(), 1e-300) for rows in self.rows])
 
     @cached_property
     def current(self) -> Array:
-        cases = self.demand.cases
-        prices, mass = cases.numbers(self.column), cases.case_mass()[cases.case_of_row]
-        return np.array([prices[rows] @ mass[rows] / max(mass[rows].sum(), 1e-300) for rows in self.rows])
+        return self.means_of(self.demand.cases.numbers(self.column))
 
     @cached_property
     def _is_own(self) -> Array:
@@ -55,7 +57,7 @@ class Owner:
 
     @cached_property
     def _costs_by_row(self) -> Array:
-        return np.select(self.rows, self.costs, 0)
+        return np.where(self._is_own, self.costs, 0)
 
     def at(self, prices: Array, hold_thresholds: bool = False) -> Demand:
         factors = np.select(self.rows, prices / self.current, 1)
@@ -69,9 +71,9 @@ class Owner:
     def profit(self, demand: Demand) -> Array:
         return demand.means(self._by_row(demand)[1][None])[:, 0]
 
-    def sales(self, demand: Demand) -> Sales:
+    def sales(self, demand: Demand) -> Takings:
         means = demand.means(np.array([*self.rows, *self._by_row(demand)]))
-        return Sales(means[:, :-2], means[:, -2], means[:, -1])
+        return Takings(means[:, :-2], means[:, -2], means[:, -1])
 
     def _loss(self, log_prices: Array) -> float:
         return -self.profit(self.at(np.exp(log_prices)).at(ESTIMATE))[0]

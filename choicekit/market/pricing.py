@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _GRID_SIZE = 25
 
-Cost = float | Mapping[Label, float]
+Cost = float | Mapping[Label, float] | None
 Bounds = tuple[float, float] | Mapping[Label, tuple[float, float]] | None
 
 
@@ -156,7 +156,7 @@ def _owner(demand: Demand, named: Label, cost: Cost, price: str, bounds: Bounds)
     else:
         ranges = _by_brand(bounds, brands, "bounds")
     try:
-        costs = np.array(_by_brand(cost, brands, "cost"), float)
+        costs = np.array(_by_brand(0.0 if cost is None else cost, brands, "cost"), float)
         low, high = np.array(ranges, float).T
         is_usable = bool(np.isfinite([low, high, costs]).all())
     except (TypeError, ValueError):
@@ -167,7 +167,11 @@ def _owner(demand: Demand, named: Label, cost: Cost, price: str, bounds: Bounds)
         )
     if (low < 0).any():
         raise ChoiceKitError(f"{column} cannot be negative, so the bounds must be 0 or more.")
-    owner, labels = Owner(demand, column, brands, costs, low, high), np.array(brands, object)
+    rows, cost_column = [offered_rows(demand.cases, brand) for brand in brands], demand.offers.accounts.cost
+    by_row = (
+        demand.cases.numbers(cost_column) if cost is None and cost_column is not None else np.select(rows, costs, 0)
+    )
+    owner, labels = Owner(demand, column, brands, rows, by_row, low, high), np.array(brands, object)
     if (low >= high).any():
         raise ChoiceKitError(
             f"There is no range of prices to search for {listing(labels[low >= high])}. Give bounds=(lowest, highest)."
@@ -248,7 +252,7 @@ def _own_alerts(owner: Owner, prices: Array) -> Iterator[str]:
             )
     if owner.demand.offers.outside is None:
         yield "This market has no outside option, so nobody can stop buying. That overstates what a higher price earns."
-    if (owner.costs >= owner.high).any():
+    if (owner.means_of(owner.costs) >= owner.high).any():
         yield "The cost is above every price that was searched, so the best is only the smallest loss."
     today, dearer = (owner.at(owner.current * factor, hold_thresholds=True).at(ESTIMATE) for factor in (1, 1.01))
     if owner.sales(dearer).shares.sum() > owner.sales(today).shares.sum():

@@ -9,7 +9,8 @@ import pandas as pd
 from choicekit.aliases import Array, Label
 from choicekit.data import history
 from choicekit.data.names import check_name, find, find_each, matches
-from choicekit.errors import ChoiceKitError, brief, listing
+from choicekit.errors import ChoiceKitError, listing
+from choicekit.market.accounts import check_accounts, number
 from choicekit.market.demand import Demand
 from choicekit.market.limits import refuse_impossible
 from choicekit.market.offers import Offers
@@ -25,12 +26,6 @@ class _Edit(NamedTuple):
     rows: Array
     value: Label
     whose: str = ""
-
-
-def number(value: object, name: Label) -> float:
-    if not isinstance(value, int | float | np.number | np.bool_) or not np.isfinite(value):
-        raise ChoiceKitError(f"{name} takes a finite number here, not {brief(value)}.")
-    return float(value)
 
 
 def _edits(offers: Offers, column: Label, values: Label) -> list[_Edit]:
@@ -51,12 +46,14 @@ def _edits(offers: Offers, column: Label, values: Label) -> list[_Edit]:
 
 def _with_checked(demand: Demand, column: Label, values: Array) -> Demand:
     changed = demand.with_column(column, values)
-    refuse_impossible(changed.offers, column)
+    check_accounts(changed.cases, changed.offers.accounts)
+    if changed.offers.is_read(column):
+        refuse_impossible(changed.offers, column)
     return changed
 
 
 def _with_edits(demand: Demand, column: Label, edits: list[_Edit]) -> Demand:
-    cases, is_numeric = demand.cases, demand.offers.specification.design.variables.is_numeric(column)
+    cases, is_numeric = demand.cases, demand.offers.is_numeric(column)
     values = cases.numbers(column).astype(float) if is_numeric else cases.column(column).to_numpy(object, copy=True)
     for edit in edits:
         check_name(edit.value, f"A level of '{column}' is given by its name")
@@ -64,19 +61,28 @@ def _with_edits(demand: Demand, column: Label, edits: list[_Edit]) -> Demand:
     return _with_checked(demand, column, values)
 
 
-def scale(demand: Demand, name: str, factors: Label) -> Step:
-    column = demand.offers.column(name)
-    if not demand.offers.specification.design.variables.is_numeric(column):
-        raise ChoiceKitError(f"'{column}' is a category in this model, so it cannot be scaled. Use set.")
-    values, edits = demand.cases.numbers(column).astype(float), _edits(demand.offers, column, factors)
+def _with_arithmetic(demand: Demand, name: str, amounts: Label, operation: np.ufunc, words: str) -> Step:
+    """`words` is a pattern for one amount."""
+    column = demand.offers.editable(name)
+    if not demand.offers.is_numeric(column):
+        raise ChoiceKitError(f"'{column}' is a category in this model, so it cannot be scaled or shifted. Use set.")
+    values, edits = demand.cases.numbers(column).astype(float), _edits(demand.offers, column, amounts)
     for edit in edits:
-        values[edit.rows] *= number(edit.value, column)
-    words = ", ".join(f"{column}{edit.whose} × {edit.value:g}" for edit in edits)
-    return Step(_with_checked(demand, column, values), words)
+        values[edit.rows] = operation(values[edit.rows], number(edit.value, column))
+    described = ", ".join(f"{column}{edit.whose} {words.format(edit.value)}" for edit in edits)
+    return Step(_with_checked(demand, column, values), described)
+
+
+def scale(demand: Demand, name: str, factors: Label) -> Step:
+    return _with_arithmetic(demand, name, factors, np.multiply, "× {:g}")
+
+
+def shift(demand: Demand, name: str, amounts: Label) -> Step:
+    return _with_arithmetic(demand, name, amounts, np.add, "{:+g}")
 
 
 def set_values(demand: Demand, name: str, values: Label) -> Step:
-    column = demand.offers.column(name)
+    column = demand.offers.editable(name)
     edits = _edits(demand.offers, column, values)
     words = ", ".join(f"{column}{edit.whose} = {edit.value}" for edit in edits)
     return Step(_with_edits(demand, column, edits), words)
@@ -103,8 +109,9 @@ def launch(demand: Demand, name: Label, like: Label, nest: str | None, values: M
     of_history = [column for column in design.attributes if matches(column, history.COLUMNS)]
     values = {column: 0 for column in of_history if not matches(column, values)} | dict(values)
     for column, value in values.items():
-        after = _with_edits(after, offers.column(column), [_Edit(is_new, value)])
+        after = _with_edits(after, offers.editable(column), [_Edit(is_new, value)])
     described = "".join(f", {column} = {value}" for column, value in values.items())
-    copied = [column for column in design.attributes if not matches(column, [*values, offers.cases.roles.alt])]
+    columns = dict.fromkeys([*design.attributes, *filter(None, [offers.accounts.cost, offers.accounts.owner])])
+    copied = [column for column in columns if not matches(column, [*values, offers.cases.roles.alt])]
     notes = (f"{name} has the {listing(copied, 20, quote=False)} of {like}.",) if copied else ()
     return Step(after, f"add {name}, like {like}{described}", notes)

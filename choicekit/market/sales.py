@@ -1,0 +1,156 @@
+"""Units, revenue and profit. They are summed case by case, since people buy more when the price is low."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from choicekit.aliases import Array, Label
+from choicekit.data.labels import Coded, used_only
+from choicekit.data.names import positions, text
+from choicekit.data.roles import role_column
+from choicekit.display.estimate import Estimate
+from choicekit.display.numbers import Format
+from choicekit.display.sections import Section
+from choicekit.errors import ChoiceKitError, check_option
+from choicekit.estimation.uncertainty import Interval
+from choicekit.market.demand import Demand
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Quantity = Literal["units", "revenue", "profit"]
+QUANTITIES = list(get_args(Quantity))
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Sales(Estimate):
+    """Units, revenue and profit, or their changes. Revenue is NaN without a price, and profit without costs.
+
+    Attributes
+    ----------
+    total : Estimate
+        Over all the products. It is shown as the last row, but is not in `estimate`.
+    percent : Sales or None
+        For a change, the same as a fraction of what it was; NaN where that was not above 0.
+    """
+
+    total: Estimate
+    percent: "Sales | None" = None
+
+    def sections(self) -> list[Section]:
+        def with_total(rows: pd.DataFrame, total: pd.Series) -> pd.DataFrame:
+            shown = pd.concat([rows, total.to_frame("total").T]).rename_axis(rows.index.name)
+            return shown.loc[:, self.total.estimate.notna() | self.estimate.notna().any()]
+
+        sides = zip(
+            (self.estimate, self.lower, self.upper),
+            (self.total.estimate, self.total.lower, self.total.upper),
+            strict=True,
+        )
+        estimate, lower, upper = (with_total(*side) for side in sides)
+        sections = Estimate(estimate, lower, upper, self.title, self.notes, self.kind, alerts=self.alerts).sections()
+        return sections if self.percent is None else sections + replace(self.percent, alerts=()).sections()
+
+    def plot(self, ax: "Axes | None" = None, quantity: Quantity = "revenue") -> "Axes":
+        """Draw one quantity, with its intervals.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        quantity : {"revenue", "units", "profit"}
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
+        >>> ck.Market(fit, cost=3).sales().plot(quantity="profit").get_title()
+        'Sales: profit'
+        """
+        check_option("quantity", quantity, QUANTITIES)
+        estimate, lower, upper = (side[quantity] for side in (self.estimate, self.lower, self.upper))
+        if estimate.isna().all():
+            raise ChoiceKitError(f"There is no {quantity} to draw. Give the market its price= and cost=.")
+        title = f"{self.title}: {quantity}"
+        return Estimate(estimate, lower, upper, title, kind=self.kind, chart="bars", alerts=self.alerts).plot(ax)
+
+
+def _rows(demand: Demand, by: Label) -> tuple[Coded, Label]:
+    """The table row that each of the products' rows counts towards, or -1, and the name of those."""
+    cases = demand.cases
+    demand.offers.require_shelf("sales")
+    column = cases.roles.alt if by is None else role_column(cases.table, "by", by)
+    codes, labels = used_only(cases.coded(column), cases.product_rows)
+    is_product = np.ones(len(codes), bool) if cases.product_rows is None else cases.product_rows
+    cases.refuse_rows((codes < 0) & is_product, f"Column '{column}' has a missing value", "Fill it in.")
+    if len(labels) > MOST_ROWS:
+        raise ChoiceKitError(f"'{column}' has {len(labels):,} values, and the limit is {MOST_ROWS:,}. Group them.")
+    return Coded(np.where(is_product, codes, -1), labels), column
+
+
+def _sums(demand: Demand, by: Label) -> tuple[Array, pd.Index]:
+    """(point, table row, quantity), and the rows' labels."""
+    (codes, labels), column = _rows(demand, by)
+    cases, accounts = demand.cases, demand.offers.accounts
+    per_unit = [np.ones(len(codes))]
+    if accounts.price is not None:
+        per_unit.append(cases.numbers(accounts.price))
+        if accounts.cost is not None:
+            per_unit.append(per_unit[-1] - cases.numbers(accounts.cost))
+    sums = np.full((len(demand.points), len(labels), len(QUANTITIES)), np.nan)
+    sums[..., : len(per_unit)] = demand.sums(np.array(per_unit), codes, len(labels))
+    return sums, labels.rename(column)
+
+
+def _with_total(sums: Array) -> Array:
+    return np.concatenate([sums, sums.sum(axis=1, keepdims=True)], axis=1)
+
+
+def _table(interval: Interval, labels: pd.Index, title: str, kind: Format, alerts: tuple[str, ...]) -> Sales:
+    """From values whose last row is the total."""
+    estimate, lower, upper = interval
+    rows = Estimate.shaped((estimate[:-1], lower[:-1], upper[:-1]), labels, QUANTITIES, title, kind=kind, alerts=alerts)
+    total = Estimate.shaped(
+        (estimate[-1], lower[-1], upper[-1]), QUANTITIES, None, f"{title}, in all", kind=kind, alerts=alerts
+    )
+    return Sales(**vars(rows), total=total)
+
+
+def _notes(demand: Demand) -> tuple[str, ...]:
+    cases, accounts = demand.cases, demand.offers.accounts
+    notes = [f"Summed over {cases.nobs:,} cases, which stand for {cases.case_mass().sum():,.0f} choices."]
+    if accounts.price is None:
+        notes.append("For revenue, name the market's price=.")
+    elif accounts.cost is None:
+        notes.append("For profit, give the market its cost=.")
+    if demand.offers.outside is None:
+        notes.append("With no outside option, the total of units cannot change.")
+    return tuple(notes)
+
+
+def sales(demand: Demand, by: Label, title: str, alerts: tuple[str, ...]) -> Sales:
+    sums, labels = _sums(demand, by)
+    table = _table(demand.uncertainty.interval(_with_total(sums)), labels, title, "number", alerts)
+    return replace(table, notes=_notes(demand))
+
+
+def sales_change(before: Demand, after: Demand, by: Label, alerts: tuple[str, ...]) -> Sales:
+    (old_sums, old_labels), (new_sums, new_labels) = _sums(before, by), _sums(after, by)
+    labels = list({text(label): label for label in [*old_labels, *new_labels]}.values())
+    old, new = np.zeros((2, len(old_sums), len(labels), len(QUANTITIES)))
+    old[:, positions(old_labels.tolist(), labels)] = old_sums
+    new[:, positions(new_labels.tolist(), labels)] = new_sums
+    # What either market cannot give is unknown for a launch or a removal too.
+    is_known = np.isfinite(old_sums[0].sum(axis=0) + new_sums[0].sum(axis=0))
+    old, change = _with_total(old), _with_total(np.where(is_known, new - old, np.nan))
+    change[np.abs(change) < 1e-12 * np.abs(old)] = 0  # A total that cannot move must not show its rounding.
+    index, uncertainty = pd.Index(labels, name=old_labels.name), before.uncertainty
+    growth = uncertainty.interval(change / np.where(old[0] > 0, old, np.nan))
+    percent = _table(growth, index, "Change in sales, in percent", "growth", alerts)
+    table = _table(uncertainty.interval(change), index, "Change in sales", "number", alerts)
+    return replace(table, notes=_notes(after), percent=percent)
