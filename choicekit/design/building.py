@@ -22,7 +22,7 @@ _NOT_A_CHOOSER = (
     "The second part of a formula is for what describes the chooser. "
     "Put it in the first part for one weight, or in the third for a weight per alternative."
 )
-_NOT_PERSONAL = "What shifts a person's tastes or class must have one value for that person."
+_NOT_PERSONAL = "The model takes it to describe the chooser, so it must have one value for that person."
 
 
 class BlockBuilder:

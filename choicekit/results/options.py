@@ -1,11 +1,12 @@
 """A model's options, and what they add to its formula."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from choicekit.aliases import Label
 from choicekit.design.design import Design
-from choicekit.design.formula import Formula, FormulaParts, Part
+from choicekit.design.formula import Formula, FormulaParts, Part, personal_terms
 from choicekit.design.set_terms import SetTerms
 from choicekit.errors import ChoiceKitError
 
@@ -26,7 +27,13 @@ class Options:
             raise ChoiceKitError(
                 "The constants belong to the formula's second part. To leave them out, end it with '| 0'."
             )
-        return FormulaParts(*parts, *[Part([])] * (4 - len(parts)))
+        generic, chooser, specific = [*parts, Part([]), Part([])][:3]
+        personal = dict.fromkeys(term for text in self.personal() for term in personal_terms(text))
+        return FormulaParts(generic, chooser, specific, Part(sorted(personal, key=len)))
+
+    def personal(self) -> Sequence[str | Sequence[str]]:
+        """The chooser variables for `Block.personal`. Each item is a formula of one part, or a list of columns."""
+        return []
 
     def set_terms(self, alternatives: int) -> SetTerms | None:
         return None

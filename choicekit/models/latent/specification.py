@@ -8,7 +8,6 @@ import numpy as np
 
 from choicekit.aliases import Array
 from choicekit.design.block import Block
-from choicekit.design.formula import Formula, FormulaParts, Part, personal_terms
 from choicekit.design.layout import Layout
 from choicekit.design.terms import MAX_PARAMETERS
 from choicekit.errors import ChoiceKitError
@@ -29,9 +28,8 @@ class LatentOptions(Options):
     starts: int | None
     seed: int
 
-    def parts(self, formula: Formula) -> FormulaParts:
-        terms = personal_terms(self.membership) if self.membership and self.classes > 1 else []
-        return super().parts(formula)._replace(personal=Part(terms))
+    def personal(self) -> list[str | list[str]]:
+        return [self.membership] if self.membership and self.classes > 1 else []
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from choicekit.aliases import Array
-from choicekit.design.formula import Formula, FormulaParts, Part, find_parameter, personal_terms
+from choicekit.design.formula import find_parameter, personal_terms
 from choicekit.design.layout import Layout
 from choicekit.design.slopes import LinearWeight, linear_weight
 from choicekit.errors import ChoiceKitError, NotProvided
@@ -37,9 +37,8 @@ class MixedOptions(Options):
     draws: int | None
     seed: int
 
-    def parts(self, formula: Formula) -> FormulaParts:
-        terms = dict.fromkeys(term for text in self.shift.values() for term in personal_terms(text))
-        return super().parts(formula)._replace(personal=Part(sorted(terms, key=len)))
+    def personal(self) -> list[str | list[str]]:
+        return list(self.shift.values())
 
 
 @dataclass(frozen=True)
