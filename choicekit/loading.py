@@ -3,7 +3,7 @@
 from typing import cast
 
 from choicekit import registry
-from choicekit.errors import ChoiceKitError
+from choicekit.errors import ChoiceKitError, brief
 from choicekit.models.base import Model
 from choicekit.paths import FileName
 from choicekit.results import saving
@@ -33,8 +33,11 @@ def load(path: FileName) -> Fit:
     try:
         kind = content["model"]["kind"]
         model_class = cast(type[Model] | None, registry.model_class(kind))
-        if model_class is None:
-            raise ChoiceKitError(f"it holds a model of the unknown kind '{kind}'. If that is your own, define it first")
-        return model_class.fit_class.restored(saving.restore(content, model_class.specification_class))
+        if model_class is not None:
+            return model_class.fit_class.restored(saving.restore(content, model_class.specification_class))
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise ChoiceKitError(f"'{path}' is damaged or comes from a newer choicekit: {error}.") from error
+    raise ChoiceKitError(
+        f"'{path}' holds a {brief(kind)}, which this program has not defined. If it is a model of your own, define its "
+        "class first. Otherwise the file is damaged or comes from a newer choicekit."
+    )
