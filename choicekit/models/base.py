@@ -9,10 +9,11 @@ from typing import ClassVar, Self, TypedDict, cast, get_args
 import numpy as np
 
 from choicekit import registry
-from choicekit.aliases import Frame, Label
+from choicekit.aliases import Array, Frame, Label
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.names import matches
 from choicekit.data.source import Source, is_source, require_choices
+from choicekit.design.block import Block
 from choicekit.design.centring import centred
 from choicekit.design.formula import Formula, parse
 from choicekit.design.missing import Missing
@@ -108,7 +109,22 @@ class Model(Training):
     def estimate(self, problem: Problem) -> Solution:
         """Find the maximum. This way serves any kernel; one with an exact Hessian can do better."""
         theta, search = problem.begin(problem.logit_start())
+        self._check_kernel(theta)
         return problem.conclude(*maximise_by_scores(problem.likelihood(), theta, search, problem.parameters))
+
+    def _check_kernel(self, theta: Array) -> None:
+        """The model's own parameters are moved off their start, at which a mistake often has no effect."""
+        kernel, moved = self.specification.kernel, theta.copy()
+        moved[self.specification.parameters.weight_count :] += 0.01
+
+        def is_sound(block: Block) -> bool:
+            shares = kernel.probabilities(moved, block)
+            return np.allclose(shares.sum(axis=0), 1) and np.allclose(shares[~block.present], 0)
+
+        if not all(self.blocks.collect(is_sound)):
+            raise ChoiceKitError(
+                f"{type(kernel).__name__}.probabilities must sum to 1 in each case, and be 0 in empty slots."
+            )
 
     def fit(
         self,
