@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from simulation import (
     assert_recovers,
     attributes,
@@ -25,7 +26,12 @@ from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Search, maximise
 from choicekit.estimation.parameters import Centring, Parameters
 from choicekit.estimation.uncertainty import Draws
+from choicekit.kernels.base import Kernel, softmax
+from choicekit.models.base import Model
+from choicekit.results.claims import ErrorStructure
 from choicekit.results.fit import Fit
+from choicekit.results.options import Options
+from choicekit.results.specification import Specification
 
 GROUPS = {
     "plain": (Group(["a", "b"]), [-1, 2]),
@@ -63,6 +69,70 @@ def test_the_documented_model_recovers():
     scale = (frame.groupby("case")["alt"].transform("size") / 3) ** 0.8
     data = data_of(choose(frame, scale * systematic(frame) + rng.gumbel(size=len(frame))))
     assert_recovers(documented_model()("price + quality", data).fit(), {"price": -1, "quality": 0.5, "set size": 0.8})
+
+
+class RandomChoosers(Kernel):
+    def probabilities(self, theta, block):
+        share = expit(theta[-1])
+        return (1 - share) * softmax(self.utility.values(theta, block))[0] + share * block.present / block.present.sum(
+            axis=0
+        )
+
+
+class Unnormalised(Kernel):
+    def probabilities(self, theta, block):
+        return softmax(self.utility.values(theta, block))[0] + expit(theta[-1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithForm(Options):
+    form: int
+
+
+def model_with(kernel, data, formula="price + quality", form=1, contains_logit=True):
+    class WithAShare(Specification):
+        title = "Logit with a share"
+        errors = ErrorStructure("share", contains_logit)
+
+        def make_kernel(self):
+            return kernel(self.utility)
+
+        def make_parameters(self):
+            return Parameters.of(self.design, Simplex(["random"]))
+
+    model = Model.__new__(type("ShareLogit", (Model,), {"specification_class": WithAShare}))
+    model.build(formula, data, "raise", WithForm(form=form))
+    return model
+
+
+class TestAModelOfOnesOwn:
+    @pytest.fixture
+    def data(self):
+        return data_of(logit_frame(1000))
+
+    @pytest.mark.parametrize("seed", range(8))
+    def test_a_true_share_of_zero_is_no_failure(self, seed):
+        assert model_with(RandomChoosers, data_of(logit_frame(1000, seed))).fit().converged
+
+    def test_a_share_can_be_held_at_zero(self, data):
+        held = model_with(RandomChoosers, data).fit(fixed={"random": 0})
+        assert [held.params["random"], held.llf] == pytest.approx([0, logit(data.frame).llf])
+
+    @pytest.mark.parametrize(("is_claimed", "words"), [(True, "on the boundary"), (False, "does not say")])
+    def test_its_ratio_against_the_logit(self, data, is_claimed, words):
+        assert (
+            words
+            in ck.lr_test(logit(data.frame), model_with(RandomChoosers, data, contains_logit=is_claimed).fit()).note
+        )
+
+    @pytest.mark.parametrize(("form", "is_nested"), [(1, True), (2, False)])
+    def test_two_fits_are_nested_only_with_the_same_options(self, data, form, is_nested):
+        small, large = model_with(RandomChoosers, data, "price"), model_with(RandomChoosers, data, form=form)
+        assert np.isfinite(ck.lr_test(small.fit(), large.fit()).pvalue) == is_nested
+
+    def test_probabilities_that_do_not_sum_to_one_are_refused(self, data):
+        with pytest.raises(ck.ChoiceKitError, match="Unnormalised.probabilities must sum to 1"):
+            model_with(Unnormalised, data).fit()
 
 
 class TestDraws:

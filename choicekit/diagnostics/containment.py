@@ -1,5 +1,6 @@
 """Whether a larger model can take on a smaller one's estimates, so that their likelihood ratio is a test."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -15,8 +16,8 @@ from choicekit.kernels.logit import Logit
 from choicekit.results.claims import INDEPENDENT_GUMBEL
 from choicekit.results.fit import Fit
 
-Relation = Literal["inside", "boundary", "other classes", "unrelated"]
-"""At "boundary", the smaller model sets variances to zero."""
+Relation = Literal["inside", "boundary", "other classes", "unclaimed", "unrelated"]
+"""At "boundary", the smaller model sets variances or shares to zero."""
 
 
 def relation_of_errors(small: Fit, large: Fit) -> Relation:
@@ -24,7 +25,12 @@ def relation_of_errors(small: Fit, large: Fit) -> Relation:
     if outer.family == "latent" and inner.classes != outer.classes:
         return "other classes"
     if inner == INDEPENDENT_GUMBEL and outer.contains_logit:
-        return "boundary" if outer.random else "inside"
+        return "boundary" if large.specification.parameters.has_a_null_on_a_boundary else "inside"
+    if not outer.describes_options:
+        own, others = (replace(fit.specification.options, base=None) for fit in (small, large))
+        if inner == INDEPENDENT_GUMBEL:
+            return "unclaimed"
+        return "inside" if inner == outer and own == others else "unrelated"
     if outer.shares_lambda:
         has_nests = inner.nests == outer.nests and (inner.shares_lambda or len(inner.nests) == 1)
     else:

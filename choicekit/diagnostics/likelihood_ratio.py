@@ -65,6 +65,8 @@ def _verdict(small: Fit, large: Fit, statistic: float, df: int) -> tuple[float, 
     if relation == "other classes":
         reason = "the number of classes is not a standard hypothesis, so the ratio is not chi-squared; compare by BIC"
         return np.nan, f"No p-value: {reason}."
+    if relation == "unclaimed":
+        return np.nan, f"No p-value: {large.specification.kind} does not say that it contains the logit."
     if relation == "unrelated":
         return np.nan, f"No p-value: {_UNRELATED}."
     if not contains_variables(large, small):
@@ -77,8 +79,8 @@ def _verdict(small: Fit, large: Fit, statistic: float, df: int) -> tuple[float, 
     if relation == "boundary":
         with_one_fewer = chdtrc(df - 1, max(statistic, 0)) if df > 1 else float(statistic <= 0)
         return (tail + with_one_fewer) / 2, (
-            "A variance of 0 is on the boundary, so this is not a standard test. The p-value is from an equal "
-            f"mixture of chi-squared distributions with {df - 1} and {df} df: exact for one variance, and cautious "
+            "A variance or share of 0 is on the boundary, so this is not a standard test. The p-value is from an equal "
+            f"mixture of chi-squared distributions with {df - 1} and {df} df: exact for one, and cautious "
             "for more."
         )
     if statistic < -1e-4:

@@ -21,6 +21,7 @@ class Group:
 
     null: ClassVar[float] = 0.0
     """What the summary tests against."""
+    null_is_on_boundary: ClassVar[bool] = False
     joint_subject: ClassVar[str | None] = None
     """What they describe together, if `reported` is not linear. They can then be held only together."""
 
@@ -67,6 +68,8 @@ class Positive(Group):
 
 
 class StandardDeviations(Group):
+    null_is_on_boundary = True
+
     def working(self, params: Array) -> Array:
         for name, value in zip(self.names, params, strict=True):
             if value < 0:
@@ -88,6 +91,7 @@ class CholeskyFactor(Group):
     least_own_part: float = 0.0
     """How small a diagonal entry may be beside its row, which keeps the matrix from being singular."""
 
+    null_is_on_boundary = True
     joint_subject = "one covariance matrix"
 
     @classmethod
@@ -144,16 +148,21 @@ class CholeskyFactor(Group):
 class Simplex(Group):
     """Shares of a whole, whose last part is the rest and no parameter. The kernel has log-odds against that part."""
 
+    null_is_on_boundary = True
     joint_subject = "the shares of one whole"
+    _NONE = -40.0
+    """The log-odds that stand for a share of 0."""
 
     def reported(self, values: Array) -> Array:
-        return np.exp(values - np.logaddexp.reduce(np.append(values, 0)))
+        return np.where(values > self._NONE, np.exp(values - np.logaddexp.reduce(np.append(values, 0))), 0)
 
     def working(self, params: Array) -> Array:
-        if (params <= 0).any() or params.sum() >= 1:
-            raise ChoiceKitError(f"{listing(self.names)} are shares, so each is above 0 and they sum to less than 1.")
-        return np.log(params / (1 - params.sum()))
+        if (params < 0).any() or params.sum() >= 1:
+            raise ChoiceKitError(f"Shares are 0 or more and sum to less than 1. Correct {listing(self.names)}.")
+        return np.log(params / (1 - params.sum()), out=np.full(len(params), self._NONE), where=params > 0)
+
+    def bounds_reached(self, values: Array, curvatures: Array) -> dict[int, float]:
+        return dict.fromkeys(np.flatnonzero(self.reported(values) < 1e-4).tolist(), self._NONE)
 
     def runaways(self, values: Array) -> dict[int, str]:
-        shares = self.reported(values)
-        return {at: "0" if share < 0.5 else "1" for at, share in enumerate(shares) if not 1e-6 < share < 1 - 1e-6}
+        return {at: "1" for at, share in enumerate(self.reported(values)) if share > 1 - 1e-6}

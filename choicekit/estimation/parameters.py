@@ -91,6 +91,10 @@ class Parameters:
         """Those whose reported values are not linear in `theta`."""
         return [place for group in self.groups if group.joint_subject for place in self.places_of(group)]
 
+    @property
+    def has_a_null_on_a_boundary(self) -> bool:
+        return any(group.null_is_on_boundary and group.names for group in self.groups)
+
     def start(self) -> Array:
         return np.concatenate([group.start() for group in self.groups])
 

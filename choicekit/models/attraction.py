@@ -26,7 +26,7 @@ from choicekit.kernels.utility import Utility
 from choicekit.models import refusals
 from choicekit.models.base import Model
 from choicekit.models.problem import Problem, Solution
-from choicekit.results.claims import View
+from choicekit.results.claims import ErrorStructure, View
 from choicekit.results.fit import Fit
 from choicekit.results.options import Options
 from choicekit.results.specification import LinearUtility
@@ -68,6 +68,10 @@ class AttractionSpecification(LinearUtility):
 
     def logit_values(self, held: Mapping[str, float]) -> dict[str, float]:
         return dict(held)
+
+    @property
+    def errors(self) -> ErrorStructure:
+        return ErrorStructure("shares", describes_options=True)
 
     @property
     def assumes_iia(self) -> bool:

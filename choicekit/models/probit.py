@@ -19,7 +19,7 @@ from choicekit.estimation.quasi_newton import maximise_by_scores
 from choicekit.kernels.probit import Probit
 from choicekit.models.base import Model
 from choicekit.models.problem import Problem, Solution
-from choicekit.results.claims import View
+from choicekit.results.claims import ErrorStructure, View
 from choicekit.results.fit import Fit
 from choicekit.results.options import Options
 from choicekit.results.specification import LinearUtility
@@ -62,6 +62,10 @@ class ProbitSpecification(LinearUtility):
     @property
     def layout(self) -> Layout:
         return Layout(simulated=True, named=True, extra_width=2 * self.options.draws)
+
+    @property
+    def errors(self) -> ErrorStructure:
+        return ErrorStructure("probit", describes_options=True)
 
     def log_odds(self) -> View:
         raise NotProvided("A probit has no odds ratios. Use Market(fit).marginal_effects(column) or wtp(fit, price).")

@@ -24,6 +24,8 @@ class ErrorStructure:
     family: str
     contains_logit: bool = False
     """Whether it is the plain logit when its own parameters are at their null values."""
+    describes_options: bool = False
+    """Whether the fields below say all that the options change. If not, two fits must have the same options."""
     nests: frozenset[frozenset[str]] = frozenset()
     shares_lambda: bool = False
     random: frozenset[tuple[str, str]] = frozenset()
@@ -34,7 +36,7 @@ class ErrorStructure:
     classes: int = 1
 
 
-INDEPENDENT_GUMBEL = ErrorStructure("logit", contains_logit=True)
+INDEPENDENT_GUMBEL = ErrorStructure("logit", contains_logit=True, describes_options=True)
 
 
 class Mixture(Protocol):

@@ -111,4 +111,4 @@ class LatentSpecification(LinearUtility):
 
     @property
     def errors(self) -> ErrorStructure:
-        return ErrorStructure("latent", contains_logit=True, classes=self.options.classes)
+        return ErrorStructure("latent", contains_logit=True, describes_options=True, classes=self.options.classes)

@@ -217,6 +217,7 @@ class MixedSpecification(Specification):
         return ErrorStructure(
             "mixed",
             contains_logit=True,
+            describes_options=True,
             random=frozenset((self.weight_names[weight], kind) for weight, kind in self.random.items()),
             spreads=frozenset(self.parameters.names[len(self.weight_names) :]),
             wtp_space=self.options.wtp_space,

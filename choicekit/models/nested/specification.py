@@ -106,7 +106,9 @@ class NestedSpecification(LinearUtility):
     @property
     def errors(self) -> ErrorStructure:
         nests = frozenset(frozenset(map(text, nest.members)) for nest in self.tree.nests if nest.has_a_choice)
-        return ErrorStructure("nested", contains_logit=True, nests=nests, shares_lambda=self.options.shared_lambda)
+        return ErrorStructure(
+            "nested", contains_logit=True, describes_options=True, nests=nests, shares_lambda=self.options.shared_lambda
+        )
 
     def _compares_within(self, place: int, nest: Branch) -> bool:
         """Whether a weight bears on the odds between two alternatives of a nest."""
