@@ -86,6 +86,17 @@ def test_a_launch_may_have_its_own_cost_and_owner(market):
     assert sales[["revenue", "profit"]].tolist() == pytest.approx([2 * sales["units"], 0])
 
 
+def test_cannibalisation_follows_the_owner(market):
+    after = market.add("new", like="a")
+    assert after.versus(market).cannibalisation.estimate.equals(
+        after.versus(market, own=["a", "b"]).cannibalisation.estimate
+    )
+
+
+def test_a_best_price_says_which_of_the_owners_products_it_leaves_out(market):
+    assert any("same owner sells b," in alert for alert in market.best_price("a").alerts)
+
+
 def test_a_removed_product_loses_all_its_sales(market):
     assert market.remove("c").versus(market).sales().percent.estimate.loc["c"].tolist() == pytest.approx([-1] * 3)
 

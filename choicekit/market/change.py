@@ -84,7 +84,7 @@ class Change(Estimate):
         siblings = {
             label: own
             for label, like in self._new.offers.launches.items()
-            if label in labels[len(existing) :] and (own := self._own or matches(like, existing))
+            if label in labels[len(existing) :] and (own := self._own or self._siblings(label, like))
         }
         if not siblings:
             return None
@@ -94,12 +94,18 @@ class Change(Estimate):
             parts.append(gains[:, labels.isin(own)].sum(axis=1) / gains.sum(axis=1))
         sources = listing(dict.fromkeys(each for own in siblings.values() for each in own), quote=False)
         note = f"The part of the launch that is taken from {sources}."
-        if not self._own:
+        if not self._own and self._new.offers.accounts.owner is None:
             note += " Name the owner's products with own=."
         interval = self._old.uncertainty.interval(np.transpose(parts))
         return Estimate.shaped(
             interval, list(siblings), None, "Cannibalisation", notes=(note,), kind="percent", alerts=self.alerts
         )
+
+    def _siblings(self, launch: Label, like: Label) -> list[Label]:
+        existing, offers = self._old.cases.alternatives, self._new.offers
+        if offers.accounts.owner is None:
+            return matches(like, existing)
+        return [label for label in offers.siblings_of(launch) if label in existing]
 
     def sales(self, by: str | None = None) -> Sales:
         """The change in units, revenue and profit.

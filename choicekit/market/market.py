@@ -385,7 +385,8 @@ class Market(Displayable):
         price : str, optional
             The column in whose units consumer surplus is given. By default, the market's price.
         own : list, optional
-            The launching firm's other products, for cannibalisation. By default, the one that a launch is like.
+            The launching firm's other products, for cannibalisation. By default those of its owner, or without
+            owners the one that a launch is like.
 
         Returns
         -------

@@ -94,6 +94,14 @@ class Offers:
     def rows_of(self, alternative: Label) -> Array:
         return self.require_shelf("A change for one alternative").rows_of(alternative)
 
+    def siblings_of(self, product: Label) -> list[Label]:
+        """The other products that its owner sells, if the market has owners."""
+        if self.accounts.owner is None:
+            return []
+        owners = self.cases.coded(self.accounts.owner).codes
+        is_owned = np.isin(owners, owners[self.rows_of(product)])
+        return [label for label in self.products if label != product and is_owned[self.rows_of(label)].any()]
+
     # Columns.
 
     def column(self, name: Label) -> Label:

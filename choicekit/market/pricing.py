@@ -239,6 +239,7 @@ def _notes(owner: Owner, prices: Array, has_default_bounds: bool) -> tuple[str, 
     return (
         f"Every price moves in proportion, so promotions keep their depth: {changes}.",
         f"Searched {searched}.",
+        f"Mean unit cost: {listing(map(cell, owner.means_of(owner.costs)), quote=False)}.",
         "Rivals do not react, and prices are taken as exogenous.",
     )
 
@@ -250,6 +251,12 @@ def _own_alerts(owner: Owner, prices: Array) -> Iterator[str]:
                 f"The peak for {brand} is at the edge of the range, so the best price may lie "
                 f"{'above' if price == high else 'below'} it, where the data say little."
             )
+    siblings = dict.fromkeys(label for brand in owner.brands for label in owner.demand.offers.siblings_of(brand))
+    if uncounted := [label for label in siblings if label not in owner.brands]:
+        yield (
+            f"The same owner sells {listing(uncounted, quote=False)}, whose profit is not counted, so this is not "
+            "its best price. Name all its products."
+        )
     if owner.demand.offers.outside is None:
         yield "This market has no outside option, so nobody can stop buying. That overstates what a higher price earns."
     if (owner.means_of(owner.costs) >= owner.high).any():
