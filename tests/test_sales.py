@@ -60,6 +60,11 @@ def test_costs_by_product(fit, cost):
     pd.testing.assert_frame_equal(ck.Market(fit, cost=cost).sales().estimate, by_hand(fit, FRAME.assign(unit_cost=0.5)))
 
 
+def test_given_costs_replace_a_column_of_that_name_in_the_market_alone(fit):
+    frame = FRAME.assign(cost=9)
+    assert (set(ck.Market(fit, frame, cost=1).shift("cost", 1).frame["cost"]), set(frame["cost"])) == ({2}, {9})
+
+
 def test_owners_by_product(fit, market):
     np.testing.assert_allclose(
         ck.Market(fit, cost="unit_cost", owner=OWNERS).sales("owner").estimate, market.sales("maker").estimate

@@ -1,6 +1,6 @@
 """A market's price, costs and owners, each as a column of its cases, so that scenarios carry them along."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import TypeAlias
@@ -10,8 +10,8 @@ import pandas as pd
 
 from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
-from choicekit.data.names import find, new_name
-from choicekit.data.roles import role_column
+from choicekit.data.names import find, matches, new_name
+from choicekit.data.roles import COLUMN_ROLES, role_column
 from choicekit.errors import ChoiceKitError, brief, listing
 
 Costs: TypeAlias = float | Mapping[Label, float] | str | None
@@ -33,14 +33,21 @@ def number(value: object, name: Label) -> float:
     return float(value)
 
 
-def with_accounts(cases: Cases, price: Label, cost: Costs, owner: Owners) -> tuple[Cases, Accounts]:
-    """Costs and owners that are not a column yet become one, called cost or owner."""
+def with_accounts(
+    cases: Cases, variables: Collection[str], price: Label, cost: Costs, owner: Owners
+) -> tuple[Cases, Accounts]:
+    """Costs and owners that are not a column yet become one, called cost or owner.
+
+    It takes the place of any such column, unless that is one of the model's `variables` or has a role.
+    """
     if cases.shelf is None and (cost is not None or owner is not None):
         raise ChoiceKitError("cost= and owner= need a model of long choice data; a regression has no products.")
     added: dict[Label, Array | float] = {}
 
     def add(name: str, values: Array | float) -> Label:
-        added[column := new_name(name, list(cases.table.columns))] = values
+        column = new_name(name, [*variables, *cases.roles.case, *cases.roles.columns(COLUMN_ROLES[1:]).values()])
+        column = next(iter(matches(column, cases.table.columns)), column)
+        added[column] = values
         return column
 
     if isinstance(cost, Mapping | pd.Series):

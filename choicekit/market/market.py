@@ -93,7 +93,7 @@ class Market(Displayable):
         if not cases.case_mass().sum() > 0:
             raise ChoiceKitError("Every case in this market has a weight of zero. Check the weights or counts.")
         self._price = specification.price if price is None else design.variables.name_of(price)
-        cases, accounts = with_accounts(cases, self._price, cost, owner)
+        cases, accounts = with_accounts(cases, design.variables.columns, self._price, cost, owner)
         offers = Offers(specification, support, origin=cases, cases=cases, accounts=accounts)
         self._fit, self._demand = fit, Demand.of(population_of(fit, cases, data, history), offers)
         self._steps: tuple[str, ...] = ()
