@@ -104,6 +104,7 @@ def test_a_chained_scenario_with_an_outside_option():
     ("options", "words"),
     [
         ("--cost 1", "profit"),
+        ("--cost 1 --shift cost:a=0.5 --best-price a", "Mean unit cost: 1.500"),
         ("--cost quality --shift price:a=0.5", "Change in sales, in percent"),
         ("--owner a=us --owner b=us --sales-by owner", "\nus "),
         ("--cost 1 --add new=a --set cost:new=2", "cost of new = 2"),
@@ -112,6 +113,14 @@ def test_a_chained_scenario_with_an_outside_option():
 def test_a_scenario_in_money(options, words):
     run(f"{FIT} --save model.json")
     assert words in run(f"scenario model.json data.csv {options}").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [("--owner a=us", "would do nothing"), ("--cost 1 --best-price a=2", "only")]
+)
+def test_money_options_that_are_idle_or_disagree(options, words):
+    run(f"{FIT} --save model.json")
+    assert words in run(f"scenario model.json data.csv {options}", status=1).stderr
 
 
 def test_na_is_no_outcome_of_a_regression():

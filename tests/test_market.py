@@ -279,7 +279,7 @@ def test_a_level_that_is_misspelt_under_a_comparison_is_refused():
 
 
 def test_a_launch_says_which_columns_it_copies(market):
-    assert "new has the quality of b." in market.add("new", like="b", price=2).shares().notes
+    assert "new starts with the quality of b." in market.add("new", like="b", price=2).shares().notes
 
 
 def test_a_launch_has_no_history():

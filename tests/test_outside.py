@@ -14,6 +14,7 @@ from simulation import (
     logit_frame,
     nested_frame,
     sales_frame,
+    squeezed,
     systematic,
 )
 
@@ -265,6 +266,9 @@ class TestMarketSize:
 
     def test_the_suggested_tree_does_not_rest_on_it(self, fit):
         assert ck.Market(ck.iia_test(fit).suggested_fit).elasticities("price").alerts == ()
+
+    def test_data_without_it_say_so(self, fit, frame):
+        assert "counts as one buyer" in squeezed(ck.Market(fit, frame.drop(columns=["units", "size"])).sales())
 
     def test_weeks_without_sales_count_by_it(self, fit, frame):
         plans = frame.assign(price=frame["price"] * 1e4 / frame["size"])

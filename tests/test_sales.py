@@ -102,6 +102,12 @@ def test_a_best_price_says_which_of_the_owners_products_it_leaves_out(market):
     assert any("same owner sells b," in alert for alert in market.best_price("a").alerts)
 
 
+@pytest.mark.parametrize(("by", "is_said"), [("maker", True), ("region", False)])
+def test_rows_that_change_their_group_are_pointed_out(market, by, is_said):
+    change = market.set("maker", {"c": "us"}).remove("b").versus(market).sales(by)
+    assert any("move between rows" in note for note in change.notes) == is_said
+
+
 def test_a_removed_product_loses_all_its_sales(market):
     assert market.remove("c").versus(market).sales().percent.estimate.loc["c"].tolist() == pytest.approx([-1] * 3)
 

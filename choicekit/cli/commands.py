@@ -198,8 +198,8 @@ def predict(**options: object) -> None:
 @option(
     "--best-price",
     multiple=True,
-    metavar="ALT=COST",
-    help="Also find the best price; repeat it for one owner's brands.",
+    metavar="ALT[=COST]",
+    help="Also find the best price; repeat it for one owner's brands. With --cost, give only the name.",
 )
 def scenario(**options: object) -> None:
     """Show what a change would do to shares and sales. Changes apply in the order of the options below.

@@ -137,6 +137,8 @@ def _owner(options: Options) -> Owners:
 
 def scenario(options: Options) -> None:
     result = ck.load(options["saved"])
+    if not pick(options, "sales_by", "add", "best_price"):
+        refuse_idle(options, ["owner"], "add --sales-by owner to see each owner's sales")
     data = data_for(result.specification, options, for_market=True)
     before = ck.Market(result, data, options.get("price"), _cost(options), _owner(options))
     after = before = before.calibrate(numbers(options, "calibrate")) if "calibrate" in options else before
@@ -156,7 +158,12 @@ def scenario(options: Options) -> None:
         shown.append((before if after is before else after.versus(before)).sales(options.get("sales_by")))
     if "elasticities" in options:
         shown.append(after.elasticities(options["elasticities"]))
-    if costs := numbers(options, "best_price"):
+    priced = options.get("best_price", ())
+    if priced and "cost" in options:
+        if any("=" in item for item in priced):
+            raise ChoiceKitError("--cost gives the costs, so --best-price takes only a product's name.")
+        shown.append(after.best_price(list(priced)))
+    elif costs := numbers(options, "best_price"):
         shown.append(after.best_price(list(costs), costs))
     _show(*shown)
 

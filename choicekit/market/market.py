@@ -98,6 +98,9 @@ class Market(Displayable):
         self._fit, self._demand = fit, Demand.of(population_of(fit, cases, data, history), offers)
         self._steps: tuple[str, ...] = ()
         self._notes = self._whose_tastes()
+        size = specification.sample.origin.market_size
+        if size is not None and cases.roles.count is None and not matches(size, cases.table.columns):
+            self._notes.append(f"These data lack the market size '{size}', so each case counts as one buyer.")
         if cases.nobs < offered.nobs:
             self._notes.insert(0, f"Cases dropped for missing values: {offered.nobs - cases.nobs:,}.")
 
@@ -194,7 +197,7 @@ class Market(Displayable):
         >>> market.sales(by="owner").estimate.loc["us"].round().to_dict()
         {'units': 635.0, 'revenue': 3594.0, 'profit': 1689.0}
         """
-        return self._noted(sales(self._demand, by, self._titled("Sales"), self._alerts()))
+        return self._noted(sales(self._demand, by, self._titled("Predicted sales"), self._alerts()))
 
     def elasticities(self, column: str, of: Label = None) -> Estimate:
         """Own and cross elasticities of the market shares.

@@ -70,7 +70,7 @@ class Sales(Estimate):
         --------
         >>> fit = ck.MultinomialLogit("price + display", ck.examples.load("coffee")).fit()
         >>> ck.Market(fit, cost=3).sales().plot(quantity="profit").get_title()
-        'Sales: profit'
+        'Predicted sales: profit'
         """
         check_option("quantity", quantity, QUANTITIES)
         estimate, lower, upper = (side[quantity] for side in (self.estimate, self.lower, self.upper))
@@ -153,4 +153,19 @@ def sales_change(before: Demand, after: Demand, by: Label, alerts: tuple[str, ..
     growth = uncertainty.interval(change / np.where(old[0] > 0, old, np.nan))
     percent = _table(growth, index, "Change in sales, in percent", "growth", alerts)
     table = _table(uncertainty.interval(change), index, "Change in sales", "number", alerts)
-    return replace(table, notes=_notes(after), percent=percent)
+    notes = list(dict.fromkeys([*_notes(before), *_notes(after)]))
+    if by is not None and _regroups(before, after, by):
+        notes.append(f"The scenario changes {by}, so sales also move between rows without being won or lost.")
+    if (old[0] <= 0).any(where=is_known):
+        percent = replace(percent, notes=("A percentage is blank where the figure was not above 0 before.",))
+    return replace(table, notes=tuple(notes), percent=percent)
+
+
+def _regroups(before: Demand, after: Demand, by: Label) -> bool:
+    """Whether any product of any case has another value of a column than it had."""
+    old, new = (
+        demand.cases.column(by).set_axis([demand.cases.case_of_row, demand.cases.column(demand.cases.roles.alt)])
+        for demand in (before, after)
+    )
+    shared = old.index.intersection(new.index)
+    return not old[shared].astype(object).equals(new[shared].astype(object))

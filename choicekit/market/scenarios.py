@@ -113,5 +113,5 @@ def launch(demand: Demand, name: Label, like: Label, nest: str | None, values: M
     described = "".join(f", {column} = {value}" for column, value in values.items())
     columns = dict.fromkeys([*design.attributes, *filter(None, [offers.accounts.cost, offers.accounts.owner])])
     copied = [column for column in columns if not matches(column, [*values, offers.cases.roles.alt])]
-    notes = (f"{name} has the {listing(copied, 20, quote=False)} of {like}.",) if copied else ()
+    notes = (f"{name} starts with the {listing(copied, 20, quote=False)} of {like}.",) if copied else ()
     return Step(after, f"add {name}, like {like}{described}", notes)
