@@ -61,7 +61,8 @@ class Fit(Statistics, Displayable):
 
     def comments(self) -> list[Section]:
         """What the summary adds below the estimates."""
-        return []
+        nulls = self.specification.parameters.nulls
+        return [Text(f"{name} is tested against {null:g}.") for name, null in nulls.items() if null]
 
     def scale_notes(self) -> dict[str, str]:
         """For each parameter that is not read like a weight, a few words for its label in a plot."""
