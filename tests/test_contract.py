@@ -15,12 +15,13 @@ CLAIMS = {
 }
 
 
+# Indirect, so that the fixtures that depend on `name` are built again for each model, whatever the tests' order.
 def having(claim):
-    return pytest.mark.parametrize("name", sorted(CLAIMS[claim]), scope="module")
+    return pytest.mark.parametrize("name", sorted(CLAIMS[claim]), indirect=True)
 
 
 def lacking(claim):
-    return pytest.mark.parametrize("name", sorted(set(every_model()) - CLAIMS[claim]), scope="module")
+    return pytest.mark.parametrize("name", sorted(set(every_model()) - CLAIMS[claim]), indirect=True)
 
 
 @pytest.fixture(scope="module", params=list(every_model()))
