@@ -153,9 +153,10 @@ def scenario(options: Options) -> None:
             value = number(written, flag) if is_number else written
             after = getattr(after, flag)(column, {alternative: value} if alternative else value)
     after = after.remove(*options["remove"]) if "remove" in options else after
-    shown: list[object] = [before.shares() if after is before else after.versus(before)]
-    if "sales_by" in options or (after is before and "cost" in options):
-        shown.append((before if after is before else after.versus(before)).sales(options.get("sales_by")))
+    change = None if after is before else after.versus(before)
+    shown: list[object] = [before.shares() if change is None else change]
+    if "sales_by" in options or (change is None and "cost" in options):
+        shown.append((before if change is None else change).sales(options.get("sales_by")))
     if "elasticities" in options:
         shown.append(after.elasticities(options["elasticities"]))
     priced = options.get("best_price", ())
