@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -258,8 +258,11 @@ class Cases(Table, ABC):
         cases = find(self)
         return self if cases is None else self.subset(~cases)
 
-    def by_row(self, function: Callable[["Cases"], pd.Series | pd.DataFrame]) -> Frame:
-        return function(self)
+    def mapped(self, function: Callable[["Cases"], "Cases"]) -> Self:
+        return cast(Self, function(self))
+
+    def by_row(self, functions: Parts[Callable[["Cases"], pd.Series | pd.DataFrame]]) -> Frame:
+        return functions.first(lambda function: function(self))
 
     def with_roles(self, roles: Roles) -> Self:
         return self.rebuilt(self.table, roles)

@@ -80,6 +80,21 @@ def used_only(coded: Coded, rows: Array | None) -> Coded:
     return Coded(np.where(seen, np.cumsum(seen) - 1, -1)[coded.codes], coded.labels[seen[:-1]])
 
 
+def typed_labels(labels: Sequence[Label] | pd.Index, column: pd.Series) -> pd.Index:
+    """Some of a column's labels, as categories if it has those, so that `united` knows their order."""
+    return pd.Index(labels, dtype=column.dtype if column.dtype == "category" else None, tupleize_cols=False)
+
+
+def united(by_part: Sequence[pd.Index]) -> pd.Index:
+    """The `typed_labels` of several parts of a table, in the order that the whole table would give them."""
+    longest = max(by_part, key=len)
+    if len(by_part) > 1:
+        labels = encode(pd.concat([each.to_series() for each in by_part if len(each)] or [longest.to_series()])).labels
+        if len(labels) > len(longest):
+            return labels
+    return _plain_labels(longest)
+
+
 def spelling_variants(labels: Iterable[Label]) -> list[list[Label]]:
     """The groups of labels that differ only by letter case or padding."""
     groups = defaultdict(list)

@@ -1,7 +1,8 @@
 """Choice data that Dask holds in partitions. Each partition becomes ordinary choice data on its worker."""
 
 import copy
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from typing import NoReturn, Self, TypeVar, cast
@@ -25,6 +26,7 @@ from choicekit.threads import as_worker
 
 T = TypeVar("T")
 U = TypeVar("U")
+_Work = tuple[Cases, Callable[[Cases], pd.Series | pd.DataFrame]]
 
 _POSITION = "choicekit row position"
 """It goes with the rows through a shuffle: the partition's number times `_PARTITION_SIZE`, plus the row's."""
@@ -37,8 +39,9 @@ class DaskParts(Parts[T]):
 
     def _tasks(self, function: Callable[[T], object]) -> list[Delayed]:
         # Wrapped, so that Dask neither hashes the function's state nor looks inside it for collections.
-        call = dask.delayed(partial(function), traverse=False, pure=False)
-        return [dask.delayed(_apply, pure=False)(call, piece) for piece in self.pieces]
+        call = dask.delayed(partial(_apply, function, _nesting(self.pieces[0])), traverse=False, pure=False)
+        # What is inside a tuple would cost Dask an optimisation each, and a lazy result would lose its hold on it.
+        return [dask.delayed(operator.call, pure=False)(call, *_leaves(piece)) for piece in self.pieces]
 
     def map(self, function: Callable[[T], U]) -> "DaskParts[U]":
         return DaskParts(list(dask.persist(*self._tasks(function))))
@@ -50,9 +53,25 @@ class DaskParts(Parts[T]):
         return dask.dataframe.from_delayed(self._tasks(function), meta=meta, verify_meta=False)
 
 
-def _apply(function: Callable[[T], U], piece: T) -> U:
+def _leaves(piece: object) -> list[object]:
+    """The items of a piece that `paired` or `crossed` made, at any depth."""
+    return [leaf for item in piece for leaf in _leaves(item)] if isinstance(piece, tuple | list) else [piece]
+
+
+def _nesting(piece: object) -> object:
+    """The same tuples and lists, with None for each leaf."""
+    return type(piece)(map(_nesting, piece)) if isinstance(piece, tuple | list) else None
+
+
+def _nested(nesting: object, leaves: Iterator[object]) -> object:
+    if isinstance(nesting, tuple | list):
+        return type(nesting)([_nested(item, leaves) for item in nesting])
+    return next(leaves)
+
+
+def _apply(function: Callable[[T], U], nesting: object, *leaves: object) -> U:
     with as_worker():
-        return function(piece)
+        return function(cast(T, _nested(nesting, iter(leaves))))
 
 
 class PartitionedData:
@@ -122,21 +141,25 @@ class PartitionedData:
                 return part
             return None if cases.all() else part.subset(~cases)
 
+        return self.mapped(rest)
+
+    def mapped(self, function: Callable[[Cases], Cases | None]) -> Self:
         data = copy.copy(self)
-        data._adopt(self.parts.map(rest))
+        data._adopt(self.parts.map(function))
         return data
 
-    def by_row(self, function: Callable[[Cases], pd.Series | pd.DataFrame]) -> Frame:
+    def by_row(self, functions: Parts[Callable[[Cases], pd.Series | pd.DataFrame]]) -> Frame:
         """A Dask Series with the frame's own partitions, order and index."""
-        series = ("probability", float)
+        series, parts = ("probability", float), cast(DaskParts[_Work], self.parts.paired(functions))
         if not self._is_shuffled:
-            return self.parts.to_frame(function, series)
+            return parts.to_frame(lambda work: work[1](work[0]), series)
 
-        def with_positions(part: Cases) -> pd.DataFrame:
+        def with_positions(work: _Work) -> pd.DataFrame:
+            part, function = work
             return pd.DataFrame({"value": function(part).to_numpy(), _POSITION: part.table[_POSITION].to_numpy()})
 
         divisions = [number * _PARTITION_SIZE for number in range(self.table.npartitions + 1)]
-        values = self.parts.to_frame(with_positions, {"value": float, _POSITION: "int64"})
+        values = parts.to_frame(with_positions, {"value": float, _POSITION: "int64"})
         in_order = values.set_index(_POSITION, divisions=divisions).to_delayed()
         pieces = map(dask.delayed(_on_index), in_order, self.table.index.to_delayed())
         return dask.dataframe.from_delayed(list(pieces), meta=series, verify_meta=False)

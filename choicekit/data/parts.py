@@ -6,6 +6,7 @@ from typing import Generic, TypeVar, cast
 
 T = TypeVar("T")
 U = TypeVar("U")
+V = TypeVar("V")
 Piece = TypeVar("Piece", covariant=True)
 
 
@@ -38,6 +39,17 @@ class Parts(Generic[Piece]):
     def paired(self, other: "Parts[U]") -> "Parts[tuple[Piece, U]]":
         """Each piece with its counterpart from the same part of the data."""
         return cast("type[Parts[tuple[Piece, U]]]", type(self))(list(zip(self.pieces, other.pieces, strict=True)))
+
+    def crossed(self, other: "Parts[U]", function: Callable[[Piece, U], V]) -> "Parts[list[V]]":
+        """For each piece, what it takes from each of the other's. This is how parts pass things to one another."""
+        kind, width = cast("type[Parts[object]]", type(other)), len(other.pieces)
+        pairs = cast("Parts[tuple[Piece, U]]", kind([(own, theirs) for own in self.pieces for theirs in other.pieces]))
+        taken = pairs.map(lambda pair: function(*pair)).pieces
+        by_piece = [list(taken[start : start + width]) for start in range(0, len(taken), width)]
+        return cast("Parts[list[V]]", kind(by_piece))
+
+    def where(self, test: Callable[[Piece], bool]) -> "Parts[Piece]":
+        return type(self)([piece for piece, is_kept in zip(self.pieces, self.collect(test), strict=True) if is_kept])
 
     def sum(self, function: Callable[[Piece], U]) -> U:
         return add_all(self.collect(function))

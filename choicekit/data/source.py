@@ -35,8 +35,11 @@ class Source(Protocol):
     def without(self, find: Callable[[Cases], Array | None]) -> Self:
         """Less the cases that `find` masks in each part."""
 
-    def by_row(self, function: Callable[[Cases], pd.Series | pd.DataFrame]) -> Frame:
-        """A result for every row, in the table's own order, from a function that gives one for a part."""
+    def mapped(self, function: Callable[[Cases], Cases]) -> Self:
+        """With each part changed. Only the `parts` are sure to have any new rows, columns or roles."""
+
+    def by_row(self, functions: Parts[Callable[[Cases], pd.Series | pd.DataFrame]]) -> Frame:
+        """A result for every row, in the table's own order, from a function for each part."""
 
     def with_roles(self, roles: Roles) -> Self: ...
 

@@ -48,8 +48,7 @@ class BlockBuilder:
             data.check_by_member(data.case_weight, f"The weight column '{data.roles.weight}'", remedy)
         self.keys = data.person_keys(layout.by_person) if layout.simulated else None
         self.mass = data.case_mass() * weight_scale
-        generic, _, specific = design.shape
-        self.cuts = list(cuts(data, layout, per_slot=generic + specific, per_case=len(design.weights) - generic))
+        self.cuts = list(cuts(data, layout, *footprint(design)))
 
     def with_changed(self, data: Cases, column: Label) -> Self:
         """For the same cases with other values in one column."""
@@ -225,6 +224,12 @@ class BlockBuilder:
             out[filled : filled + len(columns)] = columns
             filled += len(columns)
         return filled
+
+
+def footprint(design: Design) -> tuple[int, int]:
+    """How many numbers the variables take for each slot, and for each case."""
+    generic, _, specific = design.shape
+    return generic + specific, len(design.weights) - generic
 
 
 def _check_size(design: Design, data: Cases) -> None:

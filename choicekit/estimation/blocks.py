@@ -87,11 +87,16 @@ class Blocks(Generic[T]):
 
     def sample(self: "Blocks[Block]", parameters: int) -> "Blocks[Block] | None":
         """Up to one block in twelve, from which a large fit gets its start; None if that is too few cases."""
-        sizes = self.shards.collect(lambda shard: [len(block.cases) for block in shard.items])
-        step = min(max(map(len, sizes)), 12)
-        if step < 5 or sum(map(sum, sizes)) < step * 15 * parameters:
+        step = sample_step(self.shards.collect(lambda shard: [len(block.cases) for block in shard.items]), parameters)
+        if step is None:
             return None
         return Blocks(self.shards.map(lambda shard: Shard(shard.items[min(step, len(shard.items)) // 2 :: step])))
+
+
+def sample_step(sizes: list[list[int]], parameters: int) -> int | None:
+    """One block in this many makes a sample. `sizes` are the numbers of columns in each part's blocks."""
+    step = min(max(map(len, sizes)), 12)
+    return None if step < 5 or sum(map(sum, sizes)) < step * 15 * parameters else step
 
 
 def group_sums(values: Array, groups: Array) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """A market's price, costs and owners, each as a column of its cases, so that scenarios carry them along."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TypeAlias
@@ -44,14 +44,15 @@ def account_column(name: str, cases: Cases, variables: Collection[str]) -> Label
 
 
 def with_accounts(
-    cases: Cases, variables: Collection[str], price: Label, cost: Costs, owner: Owners
+    cases: Cases, variables: Collection[str], price: Label, cost: Costs, owner: Owners, elsewhere: Sequence[Label]
 ) -> tuple[Cases, Accounts]:
+    """`elsewhere` are the alternatives that only other parts of the market have."""
     if cases.shelf is None and (cost is not None or owner is not None):
         raise ChoiceKitError("cost= and owner= need a model of long choice data; a regression has no products.")
     values: Array | float | None = None
     if isinstance(cost, Mapping | pd.Series):
         costs = {label: number(value, "cost") for label, value in cost.items()}
-        values = _costs_by_row(cases, costs)
+        values = _costs_by_row(cases, costs, elsewhere)
     elif isinstance(cost, Real):
         values = number(cost, "cost")
     if values is not None:
@@ -59,15 +60,18 @@ def with_accounts(
         cases = cases.with_values({cost: values})
     accounts = Accounts(role_column(cases.table, "price", price), role_column(cases.table, "cost", cost))
     if owner is not None:
-        cases, accounts = with_owners(cases, variables, accounts, owner)
+        cases, accounts = with_owners(cases, variables, accounts, owner, elsewhere)
     check_accounts(cases, accounts)
     return cases, accounts
 
 
-def with_owners(cases: Cases, variables: Collection[str], accounts: Accounts, owner: Owners) -> tuple[Cases, Accounts]:
+def with_owners(
+    cases: Cases, variables: Collection[str], accounts: Accounts, owner: Owners, elsewhere: Sequence[Label] = ()
+) -> tuple[Cases, Accounts]:
     if isinstance(owner, Mapping | pd.Series):
         present = cases.coded(cases.roles.alt if accounts.owner is None else accounts.owner)
-        values, owner = _new_owners(cases, present, dict(owner)), account_column("owner", cases, variables)
+        values = _new_owners(cases, present, dict(owner), elsewhere)
+        owner = account_column("owner", cases, variables)
         cases = cases.with_values({owner: values})
     accounts = replace(accounts, owner=role_column(cases.table, "owner", owner))
     check_accounts(cases, replace(accounts, cost=None))
@@ -85,22 +89,24 @@ def check_accounts(cases: Cases, accounts: Accounts) -> None:
         cases.refuse_rows(is_missing, f"The owner '{accounts.owner}' is missing", "Fill it in.")
 
 
-def _products(cases: Cases) -> list[Label]:
-    return [label for label in cases.alternatives if label != cases.roles.outside]
+def _products(cases: Cases, elsewhere: Sequence[Label]) -> list[Label]:
+    return [label for label in [*cases.alternatives, *elsewhere] if label != cases.roles.outside]
 
 
-def _costs_by_row(cases: Cases, by_product: Mapping[Label, float]) -> Array:
-    given = {find(label, _products(cases), "product"): value for label, value in by_product.items()}
-    if lacking := [label for label in _products(cases) if label not in given]:
+def _costs_by_row(cases: Cases, by_product: Mapping[Label, float], elsewhere: Sequence[Label]) -> Array:
+    products = _products(cases, elsewhere)
+    given = {find(label, products, "product"): value for label, value in by_product.items()}
+    if lacking := [label for label in products if label not in given]:
         raise ChoiceKitError(f"cost has no value for {listing(lacking)}. Give one for every product.")
     codes, labels = cases.coded(cases.roles.alt)
     return np.array([given.get(label, np.nan) for label in labels])[codes]
 
 
-def _new_owners(cases: Cases, present: Coded, changes: Mapping[Label, Label]) -> Array:
+def _new_owners(cases: Cases, present: Coded, changes: Mapping[Label, Label], elsewhere: Sequence[Label]) -> Array:
     """By row. A key is a product, or else a present owner. What is left out keeps its owner, or is its own."""
     assert cases.shelf is not None
-    products, owners = _products(cases), used_only(present, cases.product_rows).labels.tolist()
+    products = _products(cases, elsewhere)
+    owners = [*used_only(present, cases.product_rows).labels.tolist(), *elsewhere]
     values = np.array([*present.labels, None], object)[present.codes]
     before, known = values.copy(), list(owners)
     for key, name in changes.items():

@@ -10,6 +10,7 @@ import pandas as pd
 from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.names import find_each, matches, positions, text
+from choicekit.data.parts import Parts
 from choicekit.display.estimate import Estimate
 from choicekit.display.numbers import Format
 from choicekit.display.sections import Heading, Section, Table, Text
@@ -255,8 +256,9 @@ def _comparable(before: Demand, after: Demand) -> tuple[Demand, Demand]:
         columns = after.offers.specification.design.variables.columns
         touched = np.flatnonzero(_touched_cases(before.cases, after.cases, columns))
         if after.chances[touched].sum() < sampling.FEWEST_CASES:
-            chances = sampling.covering(after.chances, after.cases.case_mass(), touched, np.zeros_like(touched))
-            after = replace(after, chances=chances)
+            members = sampling.Membership(after.chances, after.cases.case_mass(), touched, np.zeros_like(touched))
+            chances = sampling.covering(Parts([members]), size=1)
+            after = replace(after, chances=None if chances is None else chances.pieces[0])
     return on_one_sketch(before, after)
 
 

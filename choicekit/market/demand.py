@@ -7,16 +7,16 @@ large market a sample of the cases.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.names import PRIVATE, positions
-from choicekit.data.parts import add_all
+from choicekit.data.parts import Parts, add_all
 from choicekit.design.block import Block
 from choicekit.errors import NotProvided
 from choicekit.estimation.blocks import Shard
@@ -38,6 +38,30 @@ def anchored(exact: Array, rough: Array) -> Array:
     return exact + (rough - rough[:1])
 
 
+def as_shares(totals: Array) -> Array:
+    """From totals with the alternatives on the last axis."""
+    with np.errstate(invalid="ignore"):
+        return totals / totals.sum(axis=-1, keepdims=True)
+
+
+class Tally(NamedTuple):
+    """Sums over cases, as (point, ...). The tallies of a market's parts add up, field by field."""
+
+    exact: Array
+    """At every point, or only at the estimate if there is a sketch."""
+    rough: Array | None = None
+    """The sketch's."""
+    mass: float = 1.0
+    sketch_mass: float = 1.0
+    """Their ratio scales a sample that was drawn in parts up to the whole market."""
+
+    def answer(self, finish: Callable[[Array], Array] = np.asarray) -> Array:
+        """At every point. `finish` makes an answer of sums, as `as_shares` does."""
+        if self.rough is None:
+            return finish(self.exact)
+        return anchored(finish(self.exact), finish(self.rough * (self.mass / self.sketch_mass)))
+
+
 def adder(places: Array, size: int) -> Callable[[Array], Array]:
     """A function that adds up (slot, case) values by their places. Most blocks have one place for a whole slot."""
     if (places == places[:, :1]).all():
@@ -55,10 +79,12 @@ class Demand:
     """(point, alternative): what calibration added to the utilities, which is solved at every point"""
     chances: Array | None = None
     """(case,): each one's chance of being in the sketch; None for all of them"""
+    lots: Array | None = None
+    """(case,): where these cases are a part of a market, their lots in the draw of its sample"""
 
-    @classmethod
-    def of(cls, population: Population, offers: Offers) -> Self:
-        return cls(population, offers, np.arange(len(population.points))).sampled()
+    def __sizeof__(self) -> int:
+        """Dask asks, to know when to spill to disk. The blocks, which are built later, take about as much again."""
+        return 2 * self.cases.__sizeof__()
 
     @property
     def cases(self) -> Cases:
@@ -90,24 +116,20 @@ class Demand:
             offsets = np.pad(offsets, ((0, 0), (0, 1)))[:, positions(originals, known)]
         return replace(self, offers=offers, offsets=offsets)
 
-    def merged(self) -> Self:
+    def merged(self) -> "Demand":
         """With one case for all that are alike, for a question that takes many passes."""
         offers = self.offers.merged()
         return self if offers is self.offers else replace(self, offers=offers).sampled()
 
-    def sampled(self, passes: int = 1) -> Self:
-        """With a sketch that is small enough for this many passes at every point."""
-        return replace(self, chances=sampling.chances_for(self.cases, self.cost * len(self.points) * passes))
+    def sampled(self, passes: int = 1) -> "Demand":
+        return with_sketch(Parts([self]), passes).pieces[0]
 
-    def covering(self, groups: Array) -> Self:
-        """With enough cases of each group in the sketch. `groups` are codes by row, or -1."""
+    def covering(self, groups: Array) -> "Demand":
         if self.chances is None:
             return self
-        rows = np.flatnonzero(groups >= 0)
-        chances = sampling.covering(self.chances, self.cases.case_mass(), self.cases.case_of_row[rows], groups[rows])
-        return replace(self, chances=chances)
+        return with_groups_covered(Parts([self]), Parts([groups]), int(groups.max()) + 1).pieces[0]
 
-    def grouped(self, groups: Array) -> Self:
+    def grouped(self, groups: Array) -> "Demand":
         """Ready for `sums` by those groups."""
         return self.with_column(GROUP, groups).covering(groups)
 
@@ -115,7 +137,7 @@ class Demand:
     def sketch(self) -> Self:
         if self.chances is None and not self.population.is_simulated:
             return self
-        cases = self.cases if self.chances is None else sampling.sampled(self.cases, self.chances)
+        cases = self.cases if self.chances is None else sampling.sampled(self.cases, self.chances, self.lots)
         population = self.population.rough
         paths = population.kernel_of(self.offers.specification).paths
         return replace(self, population=population, offers=self.offers.with_cases(cases, paths), chances=None)
@@ -129,8 +151,21 @@ class Demand:
 
     def across_points(self, answer: Callable[[Self], Array]) -> Array:
         """`answer` is put to demands whose columns hold for all their points, and takes every case and draw."""
-        if len(self.points) > 1 and self.sketch is not self:
-            return anchored(self.at(ESTIMATE).across_points(answer), self.sketch.across_points(answer))
+        return self.tally(answer).answer()
+
+    def tally(self, totals: Callable[[Self], Array]) -> Tally:
+        """The same for sums, to which other parts of the market may add theirs."""
+        if len(self.points) == 1 or (self.chances is None and not self.population.is_simulated):
+            return Tally(self._at_each_point(totals))
+        exact = self.at(ESTIMATE)._at_each_point(totals)
+        if self.lots is None or self.chances is None:
+            return Tally(exact, self.sketch._at_each_point(totals))
+        mass = self.cases.case_mass().sum()
+        if not (self.lots < self.chances).any():
+            return Tally(exact, np.zeros((len(self.points), *exact.shape[1:])), mass, 0.0)
+        return Tally(exact, self.sketch._at_each_point(totals), mass, self.sketch.cases.case_mass().sum())
+
+    def _at_each_point(self, answer: Callable[[Self], Array]) -> Array:
         if self.offers.drifts and self.points.any():
             return np.concatenate([answer(demand) for demand in self.each_point()])
         return answer(self)
@@ -194,18 +229,32 @@ class Demand:
 
     def shares(self) -> Array:
         """As (point, alternative)."""
-        return self.across_points(Demand.shares_in_full)
+        return shares_of(Parts([self]))
 
     def shares_in_full(self) -> Array:
         """The same within `across_points`."""
-        size = len(self.cases.alternatives)
+        return as_shares(self.units())
+
+    def units(self) -> Array:
+        """(point, alternative): Σ mass × probability, within `across_points`."""
+        size = len(self.offers.alternatives)
 
         def totals(offered: Offered) -> Array:
-            places = offered.slots.alternatives
+            places = self.offers.places(offered)
             return np.array([offered.block.totals(shares, places, size) for shares in self._probabilities(offered)])
 
-        sums = self.total(totals)
-        return sums / sums.sum(axis=1, keepdims=True)
+        return self.total(totals)
+
+    def units_by_segment(self, count: int) -> Array:
+        """The same as (point, segment, alternative), once the demand is grouped by segment."""
+        size = len(self.offers.alternatives)
+        starts = size * self.cases.numbers(GROUP)[self.cases.case_rows]
+
+        def totals(offered: Offered) -> Array:
+            block, places = offered.block, self.offers.places(offered) + starts[offered.block.cases]
+            return np.array([block.totals(each, places, size * count) for each in self._probabilities(offered)])
+
+        return self.total(totals).reshape(-1, count, size)
 
     def shares_with(self, variants: Sequence[Self]) -> Array:
         """(point, variant, alternative), for demands that differ from this one only in their products' attributes."""
@@ -222,26 +271,11 @@ class Demand:
         self.population.learnt()
         return Shard(list(zip(*blocks, strict=True))).sum(totals) / self.cases.case_mass().sum()
 
-    def shares_by(self, segments: Array) -> Array:
-        """(point, segment, alternative), with a segment code for each case."""
-        size, count = len(self.cases.alternatives), int(segments.max()) + 1
-
-        def sums(demand: Demand) -> Array:
-            starts = size * demand.cases.numbers(GROUP)[demand.cases.case_rows]
-
-            def totals(offered: Offered) -> Array:
-                block, places = offered.block, offered.slots.alternatives + starts[offered.block.cases]
-                return np.array([block.totals(each, places, size * count) for each in demand._probabilities(offered)])
-
-            totals_by_segment = demand.total(totals).reshape(-1, count, size)
-            with np.errstate(invalid="ignore"):
-                return totals_by_segment / totals_by_segment.sum(axis=2, keepdims=True)
-
-        return self.grouped(segments[self.cases.case_of_row]).across_points(sums)
-
     def sums(self, per_unit: Callable[[Cases], Array], size: int, by: Label = GROUP) -> Array:
         """(point, group, quantity): Σ mass × probability × each (quantity, row) value, by a column of codes or -1."""
+        return self.tally_of_sums(per_unit, size, by).answer()
 
+    def tally_of_sums(self, per_unit: Callable[[Cases], Array], size: int, by: Label = GROUP) -> Tally:
         def sums(demand: Demand) -> Array:
             groups, by_row = demand.cases.numbers(by), per_unit(demand.cases)
 
@@ -258,7 +292,7 @@ class Demand:
 
             return demand.total(totals).mT
 
-        return self.across_points(sums)
+        return self.tally(sums)
 
     def probabilities(self, columns: Array, width: int) -> Array:
         """(column, case) at the first point, where `columns` gives each alternative's place."""
@@ -284,6 +318,44 @@ class Demand:
             return demand.total(totals) / demand.cases.case_mass().sum()
 
         return self.across_points(mean)
+
+
+Demands: TypeAlias = Parts[Demand]
+"""One for each part of a market's data."""
+
+
+def shares_of(parts: Demands, segments: int | None = None) -> Array:
+    """(point, alternative); or for parts that are grouped by that many segments, (point, segment, alternative)."""
+    units = Demand.units if segments is None else partial(Demand.units_by_segment, count=segments)
+    return parts.sum(lambda demand: demand.tally(units)).answer(as_shares)
+
+
+def with_sketch(parts: Demands, passes: int = 1) -> Demands:
+    """With one that is small enough for this many passes at every point."""
+    alternatives, work = parts.first(lambda demand: (demand.offers.alternatives, demand.cost * len(demand.points)))
+    return _with_chances(parts, sampling.chances_for(parts.map(lambda each: each.cases), alternatives, work * passes))
+
+
+def with_groups_covered(parts: Demands, groups: Parts[Array], size: int) -> Demands:
+    """With enough cases of each group in the sketch. `groups` are codes by row, below `size`, or -1."""
+    if parts.first(lambda demand: demand.chances is None):
+        return parts
+
+    def membership(part: tuple[Demand, Array]) -> sampling.Membership:
+        demand, codes = part
+        assert demand.chances is not None
+        rows = np.flatnonzero(codes >= 0)
+        return sampling.Membership(
+            demand.chances, demand.cases.case_mass(), demand.cases.case_of_row[rows], codes[rows]
+        )
+
+    return _with_chances(parts, sampling.covering(parts.paired(groups).map(membership), size))
+
+
+def _with_chances(parts: Demands, chances: Parts[Array] | None) -> Demands:
+    if chances is None:
+        return parts.map(lambda demand: replace(demand, chances=None))
+    return parts.paired(chances).map(lambda pair: replace(pair[0], chances=pair[1]))
 
 
 def on_one_sketch(before: Demand, after: Demand) -> tuple[Demand, Demand]:

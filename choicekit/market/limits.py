@@ -1,14 +1,18 @@
 """Settings that no market can have, and those that the data do not speak for."""
 
 import re
+from collections import Counter
+from functools import partial
 
 import numpy as np
 
-from choicekit.aliases import Label
+from choicekit.aliases import Array, Label
 from choicekit.data import history
 from choicekit.data.labels import used_only
 from choicekit.data.names import fold, matches, text
+from choicekit.data.parts import Parts
 from choicekit.design.missing import Completeness
+from choicekit.design.support import ColumnSupport
 from choicekit.display.numbers import cell
 from choicekit.errors import ChoiceKitError, listing, unknown
 from choicekit.market.offers import Offers
@@ -34,7 +38,7 @@ def refuse_impossible(offers: Offers, column: Label) -> None:
                 "by 5%, scale it by 0.95."
             )
     elif name in dict(design.variables.comparisons):
-        known = [*design.variables.compared_levels.get(name, []), *offers.origin.coded(name).labels.tolist()]
+        known = [*design.variables.compared_levels.get(name, []), *offers.levels_of(name)]
         used = used_only(cases.coded(name), cases.product_rows).labels.tolist()
         for label, place in zip(used, cases.match_labels(used, known), strict=True):
             if place < 0:
@@ -69,9 +73,13 @@ def resting_on_market_size(offers: Offers) -> tuple[str, ...]:
 
 
 def beyond_range(offers: Offers) -> tuple[str, ...]:
+    return parts_beyond_range(Parts([offers]))
+
+
+def parts_beyond_range(parts: Parts[Offers]) -> tuple[str, ...]:
     """An alert for each column whose values leave those that the model was fitted on."""
-    ignored = [*history.COLUMNS, offers.cases.roles.alt, *offers.unobserved]
-    places = {name: _where_beyond(offers, name) for name in offers.support if not matches(name, ignored)}
+    support, alternatives = parts.first(lambda offers: (_checked_support(offers), offers.alternatives))
+    places = {name: _where_beyond(parts, name, column, alternatives) for name, column in support.items()}
     return tuple(
         f"{name} is beyond the observed range in {listing(where, 4, quote=False)}. There the answer rests on the "
         "formula's shape, and not on data."
@@ -80,23 +88,43 @@ def beyond_range(offers: Offers) -> tuple[str, ...]:
     )
 
 
-def _where_beyond(offers: Offers, name: str) -> list[str]:
-    cases, support = offers.cases, offers.support[name]
-    values = cases.of_products(cases.numbers(name))
+def _checked_support(offers: Offers) -> dict[str, ColumnSupport]:
+    ignored = [*history.COLUMNS, offers.cases.roles.alt, *offers.unobserved]
+    return {name: column for name, column in offers.support.items() if not matches(name, ignored)}
+
+
+def _where_beyond(parts: Parts[Offers], name: str, support: ColumnSupport, alternatives: list[Label]) -> list[str]:
+    beyond = parts.sum(partial(_count_beyond, name=name))
+    if not beyond:
+        return []
+    rows, places = parts.sum(lambda offers: _count(*_whose(offers, name))), []
+    for label in [None] if None in beyond else alternatives:
+        if (share := beyond[label] / max(rows[label], 1)) > _NOTICEABLE:
+            whose = "the cases" if label is None else f"the cases of {label}"
+            low, high = support.span_of(label)
+            places.append(f"{share:.0%} of {whose} (observed: {cell(low)} to {cell(high)})")
+    return places
+
+
+def _whose(offers: Offers, name: str) -> tuple[Array, list[Label]]:
+    """The alternative of each product's row, as codes and labels. A chooser's column has the one label None."""
+    cases = offers.cases
     if offers.specification.design.describes_chooser(name):
-        codes, labels = np.zeros(len(values), int), [None]
-    else:
-        alts = cases.coded(cases.roles.alt)
-        codes, labels = cases.of_products(alts.codes), alts.labels.tolist()
+        return cases.of_products(np.zeros(len(cases.table), int)), [None]
+    alts = cases.coded(cases.roles.alt)
+    return cases.of_products(alts.codes), alts.labels.tolist()
+
+
+def _count(codes: Array, labels: list[Label]) -> Counter[Label]:
+    counts = np.bincount(codes)
+    return Counter({labels[code]: int(counts[code]) for code in np.flatnonzero(counts)})
+
+
+def _count_beyond(offers: Offers, name: str) -> Counter[Label]:
+    cases, support = offers.cases, offers.support[name]
+    values, (codes, labels) = cases.of_products(cases.numbers(name)), _whose(offers, name)
     low, high = np.array([support.span_of(label) for label in labels]).T
     slack = 1e-9 * (support.high - support.low)
     rows = np.flatnonzero((values < low.max() - slack) | (values > high.min() + slack))  # Only these can be.
     is_beyond = (values[rows] < (low - slack)[codes[rows]]) | (values[rows] > (high + slack)[codes[rows]])
-    if not is_beyond.any():
-        return []
-    shares = np.bincount(codes[rows], is_beyond, len(labels)) / np.maximum(np.bincount(codes, minlength=len(labels)), 1)
-    whose = ["the cases" if label is None else f"the cases of {label}" for label in labels]
-    return [
-        f"{shares[at]:.0%} of {whose[at]} (observed: {cell(low[at])} to {cell(high[at])})"
-        for at in np.flatnonzero(shares > _NOTICEABLE)
-    ]
+    return _count(codes[rows[is_beyond]], labels)

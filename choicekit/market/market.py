@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import pandas as pd
@@ -14,14 +15,14 @@ from choicekit.market import responses, scenarios
 from choicekit.market.accounts import number
 from choicekit.market.calibration import calibrated
 from choicekit.market.change import Change, change_between
+from choicekit.market.demand import shares_of
 from choicekit.market.lines.first_choice import NOTE, first_choices
 from choicekit.market.lines.questions import LineQuestions
 from choicekit.market.prices.equilibrium import unsettled
 from choicekit.market.prices.questions import PriceQuestions
 from choicekit.market.sales import Sales, sales
-from choicekit.market.shares import Shares, shares_table
-
-MOST_SHARES = 200_000
+from choicekit.market.shares import Shares, segments_of, shares_table
+from choicekit.market.whole import grouped, outline_of
 
 
 class Market(PriceQuestions, LineQuestions):
@@ -36,7 +37,8 @@ class Market(PriceQuestions, LineQuestions):
         Of any model: estimated, loaded, or from `with_params` (which gives no intervals).
     data : ChoiceData or DataFrame, optional
         The cases that make up the market. By default, the estimation data. If the model has an outside option, every
-        case is offered it.
+        case is offered it. Dask partitions give `shares` and `sales`, also after `scale`, `shift`, `set`, `remove`
+        and `add`.
     price : str, optional
         The price column. By default, one called price, or else the only one with a name like it, such as cost.
     cost : float, dict or str, optional
@@ -81,21 +83,19 @@ class Market(PriceQuestions, LineQuestions):
         >>> ck.Market(fit).shares(by="party").estimate[1].round(2).to_dict()
         {'air': 0.29, 'bus': 0.21, 'car': 0.17, 'train': 0.33}
         """
-        demand, codes, segments = self._demand, None, None
-        if by is not None:
-            codes, labels = demand.cases.groups(by, "segment")
-            if len(labels) * len(demand.cases.alternatives) > MOST_SHARES:
-                raise ChoiceKitError(
-                    f"'{by}' has {len(labels):,} segments, and the limit is {MOST_SHARES:,} shares in all. Group them."
-                )
-            segments = labels.rename(by)
-        title, uncertainty, notes = "Market shares", demand.uncertainty, []
+        parts, outline = self._parts, outline_of(self._parts)
+        segments, labels = (None, None) if by is None else segments_of(parts, by, len(outline.alternatives))
+        title, uncertainty, notes = "Market shares", outline.uncertainty, []
         if check_flag("first_choice", first_choice):
+            demand = self._demand
+            codes = None if segments is None else segments.pieces[0].codes[demand.cases.case_rows]
             title, (shares, uncertainty) = "Shares of first choices", first_choices(demand, codes)
             shares, notes = shares[:, 0] if codes is None else shares, [NOTE]
+        elif segments is None or labels is None:
+            shares = shares_of(parts)
         else:
-            shares = demand.shares() if codes is None else demand.shares_by(codes)
-        table = shares_table(demand.offers, shares, uncertainty, segments, self._titled(title), self._alerts())
+            shares = shares_of(grouped(parts, segments, labels), len(labels))
+        table = shares_table(outline, shares, uncertainty, labels, self._titled(title), self._alerts())
         return self._noted(replace(table, notes=tuple(notes)))
 
     def sales(self, by: str | None = None) -> Sales:
@@ -118,7 +118,7 @@ class Market(PriceQuestions, LineQuestions):
         >>> market.sales(by="owner").estimate.loc["us"].round().to_dict()
         {'units': 635.0, 'revenue': 3594.0, 'profit': 1689.0}
         """
-        return self._noted(sales(self._demand, by, self._titled("Predicted sales"), self._alerts()))
+        return self._noted(sales(self._parts, by, self._titled("Predicted sales"), self._alerts()))
 
     def elasticities(self, column: str, of: Label = None) -> Estimate:
         """Own and cross elasticities of the market shares.
@@ -208,7 +208,7 @@ class Market(PriceQuestions, LineQuestions):
         >>> ck.Market(fit).scale("price", {"Alto": 0.9}).shares().estimate.round(2).to_dict()
         {'Alto': 0.38, 'Brava': 0.18, 'Casa': 0.22, 'Daily': 0.21}
         """
-        return self._then(scenarios.scale(self._demand, column, factors))
+        return self._in_each_part(partial(scenarios.scale, name=column, factors=factors))
 
     def shift(self, column: str, amounts: float | Mapping[Label, float]) -> Self:
         """Add to a column.
@@ -229,7 +229,7 @@ class Market(PriceQuestions, LineQuestions):
         >>> ck.Market(fit).shift("price", {"Alto": 0.5}).shares().estimate.round(2).to_dict()
         {'Alto': 0.19, 'Brava': 0.24, 'Casa': 0.29, 'Daily': 0.28}
         """
-        return self._then(scenarios.shift(self._demand, column, amounts))
+        return self._in_each_part(partial(scenarios.shift, name=column, amounts=amounts))
 
     def set(self, column: str, values: Label) -> Self:
         """Give a column one value in every case.
@@ -250,7 +250,7 @@ class Market(PriceQuestions, LineQuestions):
         >>> ck.Market(fit).set("display", {"Alto": 1}).shares().estimate.round(2).to_dict()
         {'Alto': 0.34, 'Brava': 0.19, 'Casa': 0.24, 'Daily': 0.23}
         """
-        return self._then(scenarios.set_values(self._demand, column, values))
+        return self._in_each_part(partial(scenarios.set_values, name=column, values=values))
 
     def remove(self, *alternatives: Label) -> Self:
         """Take alternatives off the market.
@@ -269,7 +269,7 @@ class Market(PriceQuestions, LineQuestions):
         >>> ck.Market(fit).remove("Daily").shares().estimate.round(2).to_dict()
         {'Alto': 0.35, 'Brava': 0.29, 'Casa': 0.36}
         """
-        return self._then(scenarios.remove(self._demand, alternatives))
+        return self._in_each_part(partial(scenarios.remove, alternatives=alternatives))
 
     def add(self, name: Label, /, like: Label, nest: str | None = None, **values: Label) -> Self:
         """Launch a product that is like an existing one.
@@ -296,7 +296,7 @@ class Market(PriceQuestions, LineQuestions):
         >>> ck.Market(fit).add("Nova", like="Alto", display=1).shares().estimate.round(2).to_dict()
         {'Alto': 0.17, 'Brava': 0.17, 'Casa': 0.2, 'Daily': 0.19, 'Nova': 0.26}
         """
-        return self._then(scenarios.launch(self._demand, name, like, nest, values))
+        return self._in_each_part(partial(scenarios.launch, name=name, like=like, nest=nest, values=values))
 
     def calibrate(self, shares: Mapping[Label, float]) -> Self:
         """Move the constants so that the market has known shares.

@@ -10,7 +10,7 @@ import pandas as pd
 
 from choicekit.aliases import Array, Label
 from choicekit.data.cases import MASS_COLUMN, Cases, Shelf
-from choicekit.data.names import is_private, matches
+from choicekit.data.names import is_private, matches, positions
 from choicekit.data.outcomes import Slots
 from choicekit.design.block import Block
 from choicekit.design.building import APPEAL, BlockBuilder
@@ -40,6 +40,16 @@ class Offered(NamedTuple):
     """Its probabilities at the estimate, once they are known, since most tables start from those."""
 
 
+class Whole(NamedTuple):
+    """What one part of a market cannot tell from its own cases."""
+
+    alternatives: list[Label]
+    chooser_columns: list[Label]
+    """Those that are in interactions only, and belong to whole cases."""
+    levels: dict[str, list[Label]]
+    """Of each category that the formula compares with a level."""
+
+
 @dataclass(frozen=True)
 class Offers:
     specification: Specification
@@ -56,6 +66,8 @@ class Offers:
     drifts: tuple[Drift, ...] = ()
     is_lineup: bool = False
     """Whether the cases are people who all face the same products."""
+    whole: Whole | None = None
+    """None where these cases are the whole market."""
     _paths: int | None = None
     """Those of the kernel that takes the blocks, if it is not the model's own."""
     _edited: "tuple[Offers, Label] | None" = None
@@ -121,16 +133,29 @@ class Offers:
     # What is on offer.
 
     @property
+    def alternatives(self) -> list[Label]:
+        """Those of the whole market, of which these cases may lack some."""
+        return self.cases.alternatives if self.whole is None else self.whole.alternatives
+
+    def places(self, offered: Offered) -> Array:
+        """Where each of a block's slots stands among the `alternatives`."""
+        return offered.slots.alternatives if self.whole is None else self._places[offered.slots.alternatives]
+
+    @cached_property
+    def _places(self) -> Array:
+        return np.array(positions(self.cases.alternatives, self.alternatives))
+
+    @property
     def products(self) -> list[Label]:
         """The alternatives that have attributes: all but the outside option."""
-        outside, labels = self.specification.design.variables.outside, self.cases.alternatives
+        outside, labels = self.specification.design.variables.outside, self.alternatives
         place = -1 if outside is None else self.cases.match_labels([outside], labels)[0]
         return [label for at, label in enumerate(labels) if at != place]
 
     @property
     def outside(self) -> Label:
         """The outside option's label, if it is on offer."""
-        return None if len(self.products) == len(self.cases.alternatives) else self.cases.roles.outside
+        return None if len(self.products) == len(self.alternatives) else self.cases.roles.outside
 
     def require_shelf(self, purpose: str) -> Shelf:
         if self.cases.shelf is None:
@@ -184,15 +209,25 @@ class Offers:
     def support_of(self, column: Label) -> ColumnSupport:
         return self.support[self.specification.design.variables.name_of(column)]
 
+    def levels_of(self, column: str) -> list[Label]:
+        """Those that a compared category had before any scenario."""
+        return self.origin.coded(column).labels.tolist() if self.whole is None else self.whole.levels[column]
+
+    def is_in_interactions_only(self, column: Label) -> bool:
+        """The formula then leaves open whether a column describes the chooser or the alternatives."""
+        design = self.specification.design
+        if design.describes_chooser(column) or design.is_in_set_terms(column):
+            return False
+        return not design.main_effects(column, design.generic + design.specific)
+
     def describes_chooser(self, column: Label) -> bool:
         """Whether a column belongs to whole cases, so that it cannot change for one alternative alone."""
-        design = self.specification.design
         if not self.is_read(column):
             return False
-        if design.describes_chooser(column):
-            return True
-        if design.is_in_set_terms(column) or design.main_effects(column, design.generic + design.specific):
-            return False
+        if not self.is_in_interactions_only(column):
+            return self.specification.design.describes_chooser(column)
+        if self.whole is not None:
+            return column in self.whole.chooser_columns
         return len(self.origin.coded(column).labels) > 1 and not self.origin.varies_within_cases(column)
 
     # Other offers.

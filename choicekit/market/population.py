@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from choicekit.aliases import Array, Frame
-from choicekit.data.cases import Cases
+from choicekit.data.parts import Parts
 from choicekit.data.roles import ANSWER_ROLES
+from choicekit.data.source import Source
 from choicekit.design.block import Block
 from choicekit.errors import ChoiceKitError
 from choicekit.estimation.uncertainty import Uncertainty
 from choicekit.kernels.base import Kernel, MixtureKernel, Posterior
 from choicekit.kernels.slopes import Kinds, Slopes, normalised_exp
 from choicekit.results.fit import Fit
+from choicekit.results.histories import Histories, histories_for, knows_anyone
 from choicekit.results.new_data import answered_cases
-from choicekit.results.people import KEPT_DRAWS, NEEDS_PANEL, History, Known, find_members
+from choicekit.results.people import KEPT_DRAWS, NEEDS_PANEL, History, Known
 from choicekit.results.specification import Specification
 
 _ROUGH_DRAWS = 8192
@@ -135,32 +137,40 @@ class Population:
         return Acquaintances(model.mixture.mixture_kernel(theta), theta, self._known.at(point, people), places)
 
 
-def population_of(fit: Fit, cases: Cases, given: Frame, history: Frame) -> Population:
-    """People are known from `history`; by default from the estimation data, or failing that the `given` data."""
-    choices = None
+def populations_of(fit: Fit, cases: Source, given: Frame, history: Frame) -> Parts[Population]:
+    """One for each part. People are known from `history`; by default from the estimation data, or else the `given`."""
+    histories = None
     if history is None:
-        choices = _own_choices(fit, cases, given)
+        histories = _own_choices(fit, cases, given)
     elif history is not False:
-        choices = History.of(fit, history, "Each person's own tastes")
-    if choices is not None and not choices.has_panel:
-        raise ChoiceKitError(NEEDS_PANEL)
-    if choices is not None and (find_members(cases, choices.people) < 0).all():
-        raise ChoiceKitError("No panel member of the market appears in the history. Check panel= and their ids.")
+        histories = histories_for(cases, fit, history, "Each person's own tastes")
+        if not all(histories.collect(lambda known: known is None or known.has_panel)):
+            raise ChoiceKitError(NEEDS_PANEL)
+        if not _knows_anyone(histories, cases):
+            raise ChoiceKitError("No panel member of the market appears in the history. Check panel= and their ids.")
     kernel = fit.specification.kernel
-    return Population(
-        fit.joint_uncertainty.economical(), len(fit.theta), is_simulated=kernel.rough() is not kernel, history=choices
+    strangers = Population(
+        fit.joint_uncertainty.economical(), len(fit.theta), is_simulated=kernel.rough() is not kernel
     )
+    if histories is None:
+        return cases.parts.map(lambda _: strangers)
+    return histories.map(lambda known: replace(strangers, history=known))
 
 
-def _own_choices(fit: Fit, cases: Cases, given: Frame) -> History | None:
-    if fit.specification.mixture is None or cases.members is None:
+def _knows_anyone(histories: Histories, cases: Source) -> bool:
+    return any(histories.paired(cases.parts).collect(lambda pair: knows_anyone(*pair)))
+
+
+def _own_choices(fit: Fit, cases: Source, given: Frame) -> Histories | None:
+    if fit.specification.mixture is None or cases.roles.panel is None:
         return None
     own = None if fit.training is None else fit.training.cases
-    has_own = own is not None and own.is_local and own.roles.outcome is not None and own.roles.panel is not None
-    choices = History.of(fit, None, "Market") if has_own else History.kept_by(fit)
-    if choices is not None and (find_members(cases, choices.people) >= 0).any():
-        return choices
-    if given is None:
-        return None
-    answered = answered_cases(fit.accept(given, ANSWER_ROLES).local("Market"), fit.specification.design)
-    return None if answered is None else History.of(fit, answered, "Market")
+    # Partitioned choices stay with the workers, so they serve only a market that is there too.
+    is_in_reach = own is not None and (own.is_local or not cases.is_local)
+    has_own = own is not None and is_in_reach and own.roles.outcome is not None and own.roles.panel is not None
+    if has_own or History.kept_by(fit) is not None:
+        histories = histories_for(cases, fit, None, "Market", is_training=given is None)
+        if _knows_anyone(histories, cases):
+            return histories
+    answered = None if given is None else answered_cases(fit.accept(given, ANSWER_ROLES), fit.specification.design)
+    return None if answered is None else histories_for(cases, fit, answered, "Market without history=False")

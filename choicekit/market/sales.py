@@ -1,6 +1,7 @@
 """Units, revenue and profit. They are summed case by case, since people buy more when the price is low."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
@@ -8,15 +9,17 @@ import pandas as pd
 
 from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
-from choicekit.data.labels import Coded, used_only
+from choicekit.data.labels import Coded, typed_labels, used_only
 from choicekit.data.names import matches, positions, text
+from choicekit.data.parts import Parts
 from choicekit.data.roles import role_column
 from choicekit.display.estimate import Estimate
 from choicekit.display.numbers import Format
 from choicekit.display.sections import Section
 from choicekit.errors import ChoiceKitError, check_option
 from choicekit.estimation.uncertainty import Interval
-from choicekit.market.demand import Demand, on_one_sketch
+from choicekit.market.demand import Demand, Demands, on_one_sketch
+from choicekit.market.whole import grouped, labels_of, outline_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,27 +104,34 @@ def _with_new_owners(before: Demand, after: Demand, by: Label) -> Demand:
     return before.with_column(column, new.column(column).array)
 
 
-def _rows(demand: Demand, by: Label) -> tuple[Coded, Label]:
-    """The table row that each of the products' rows counts towards, or -1, and the name of those."""
+def _rows(demand: Demand, by: Label) -> Coded:
+    """The table row that each of the products' rows counts towards, or -1."""
     cases = demand.cases
     demand.offers.require_shelf("sales")
     column = _column(demand, by)
     codes, labels = used_only(cases.coded(column), cases.product_rows)
     is_product = np.ones(len(codes), bool) if cases.product_rows is None else cases.product_rows
     cases.refuse_rows((codes < 0) & is_product, f"Column '{column}' has a missing value", "Fill it in.")
+    labels = typed_labels(labels, cases.column(column)).rename(column)
+    _check_size(labels)  # Before they travel.
+    return Coded(np.where(is_product, codes, -1), labels)
+
+
+def _check_size(labels: pd.Index) -> None:
     if len(labels) > MOST_ROWS:
-        raise ChoiceKitError(f"'{column}' has {len(labels):,} values, and the limit is {MOST_ROWS:,}. Group them.")
-    return Coded(np.where(is_product, codes, -1), labels), column
+        raise ChoiceKitError(f"'{labels.name}' has {len(labels):,} values, and the limit is {MOST_ROWS:,}. Group them.")
 
 
-def _grouped(demand: Demand, by: Label) -> tuple[Demand, pd.Index]:
-    (codes, labels), column = _rows(demand, by)
-    return demand.grouped(codes), labels.rename(column)
+def _grouped(parts: Demands, by: Label) -> tuple[Demands, pd.Index]:
+    rows = parts.map(partial(_rows, by=by))
+    labels = labels_of(rows)
+    _check_size(labels)
+    return grouped(parts, rows, labels), labels
 
 
-def _sums(grouped: Demand, size: int) -> Array:
-    """As (point, table row, quantity)."""
-    accounts = grouped.offers.accounts
+def _sums(parts: Demands, size: int) -> Array:
+    """As (point, table row, quantity), from parts that are grouped by those rows."""
+    accounts = outline_of(parts).accounts
 
     def per_unit(cases: Cases) -> Array:
         values = [np.ones(len(cases.table))]
@@ -131,7 +141,7 @@ def _sums(grouped: Demand, size: int) -> Array:
                 values.append(values[-1] - cases.numbers(accounts.cost))
         return np.array(values)
 
-    known = grouped.sums(per_unit, size)
+    known = parts.sum(lambda demand: demand.tally_of_sums(per_unit, size)).answer()
     return np.pad(known, ((0, 0), (0, 0), (0, len(QUANTITIES) - known.shape[2])), constant_values=np.nan)
 
 
@@ -149,23 +159,24 @@ def _table(interval: Interval, labels: pd.Index, title: str, kind: Format, alert
     return Sales(**vars(rows), total=total)
 
 
-def _notes(demand: Demand) -> tuple[str, ...]:
-    cases, accounts = demand.cases, demand.offers.accounts
-    notes = [f"Summed over {cases.nobs:,} cases, which stand for {cases.case_mass().sum():,.0f} choices."]
+def _notes(parts: Demands) -> tuple[str, ...]:
+    outline = outline_of(parts)
+    accounts, (cases, mass) = outline.accounts, parts.sum(lambda each: (each.cases.nobs, each.cases.case_mass().sum()))
+    notes = [f"Summed over {cases:,} cases, which stand for {mass:,.0f} choices."]
     if accounts.price is None:
         notes.append("For revenue, name the market's price=.")
     elif accounts.cost is None:
         notes.append("For profit, give the market its cost=.")
-    if demand.offers.outside is None:
+    if outline.outside is None:
         notes.append("With no outside option, the total of units cannot change.")
     return tuple(notes)
 
 
-def sales(demand: Demand, by: Label, title: str, alerts: tuple[str, ...]) -> Sales:
-    grouped, labels = _grouped(demand, by)
-    sums = _sums(grouped, len(labels))
-    table = _table(demand.uncertainty.interval(_with_total(sums)), labels, title, "number", alerts)
-    return replace(table, notes=_notes(demand))
+def sales(parts: Demands, by: Label, title: str, alerts: tuple[str, ...]) -> Sales:
+    by_row, labels = _grouped(parts, by)
+    sums = _sums(by_row, len(labels))
+    table = _table(outline_of(parts).uncertainty.interval(_with_total(sums)), labels, title, "number", alerts)
+    return replace(table, notes=_notes(parts))
 
 
 def sales_change(before: Demand, after: Demand, by: Label, alerts: tuple[str, ...]) -> Sales:
@@ -174,8 +185,9 @@ def sales_change(before: Demand, after: Demand, by: Label, alerts: tuple[str, ..
     regrouped = _with_new_owners(before, after, by)
     regrouping = [] if regrouped is before else ["Both markets are grouped by the new owners."]
     before = regrouped
-    (old_demand, old_labels), (new_demand, new_labels) = _grouped(before, by), _grouped(after, by)
-    old_sums, new_sums = map(_sums, on_one_sketch(old_demand, new_demand), (len(old_labels), len(new_labels)))
+    (old_parts, old_labels), (new_parts, new_labels) = _grouped(Parts([before]), by), _grouped(Parts([after]), by)
+    old_demand, new_demand = on_one_sketch(old_parts.pieces[0], new_parts.pieces[0])
+    old_sums, new_sums = _sums(Parts([old_demand]), len(old_labels)), _sums(Parts([new_demand]), len(new_labels))
     labels = list({text(label): label for label in [*old_labels, *new_labels]}.values())
     old, new = np.zeros((2, len(old_sums), len(labels), len(QUANTITIES)))
     old[:, positions(old_labels.tolist(), labels)] = old_sums
@@ -188,7 +200,7 @@ def sales_change(before: Demand, after: Demand, by: Label, alerts: tuple[str, ..
     growth = uncertainty.interval(change / np.where(old[0] > 0, old, np.nan))
     percent = _table(growth, index, "Change in sales, in percent", "growth", alerts)
     table = _table(uncertainty.interval(change), index, "Change in sales", "number", alerts)
-    notes = list(dict.fromkeys([*_notes(before), *_notes(after), *regrouping]))
+    notes = list(dict.fromkeys([*_notes(old_parts), *_notes(new_parts), *regrouping]))
     if by is not None and _regroups(before, after, by):
         notes.append(f"The scenario changes {by}, so sales also move between rows without being won or lost.")
     if (old[0] <= 0).any(where=is_known):

@@ -115,7 +115,7 @@ def set_values(demand: Demand, name: str, values: Label) -> Step:
 def remove(demand: Demand, alternatives: tuple[Label, ...]) -> Step:
     demand.offers.require_shelf("remove")
     named = [label for each in alternatives for label in (each if isinstance(each, list | tuple | set) else [each])]
-    labels = find_each(named, demand.cases.alternatives, "alternative")
+    labels = find_each(named, demand.offers.alternatives, "alternative")
     return Step(demand.facing(demand.offers.without(labels)), f"remove {listing(labels, quote=False)}")
 
 
@@ -126,7 +126,7 @@ def launch(demand: Demand, name: Label, like: Label, nest: str | None, values: M
     if name is None:
         raise ChoiceKitError("A new product needs a name.")
     like = find(like, offers.products, "product")
-    if matches(name, [*offers.cases.alternatives, *design.labels]):
+    if matches(name, [*offers.alternatives, *design.labels]):
         raise ChoiceKitError(f"The model already has an alternative '{name}'. Give the new one another name.")
     after = demand.facing(offers.with_launch(name, like, nest))
     is_new = np.arange(len(after.cases.table)) >= len(offers.cases.table)

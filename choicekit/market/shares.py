@@ -6,13 +6,18 @@ import numpy as np
 import pandas as pd
 
 from choicekit.aliases import Array, Label
+from choicekit.data.labels import Coded, typed_labels
 from choicekit.data.names import positions
+from choicekit.data.parts import Parts
 from choicekit.display.estimate import Estimate
 from choicekit.display.sections import Section
+from choicekit.errors import ChoiceKitError
 from choicekit.estimation.uncertainty import Uncertainty
-from choicekit.market.offers import Offers
+from choicekit.market.demand import Demand, Demands
+from choicekit.market.whole import Outline, labels_of
 
 CATEGORY_TITLE = "Shares of the category: of what is bought"
+MOST_SHARES = 200_000
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -42,8 +47,29 @@ def of_category(labels: list[Label], outside: Label, shares: Array) -> tuple[lis
         return labels[:place] + labels[place + 1 :], bought / bought.sum(axis=-1, keepdims=True)
 
 
+def segments_of(parts: Demands, by: Label, alternatives: int) -> tuple[Parts[Coded], pd.Index]:
+    """Each part's segments by row, and the labels of them all."""
+
+    def check(count: int) -> None:
+        if count * alternatives > MOST_SHARES:
+            raise ChoiceKitError(
+                f"'{by}' has {count:,} segments, and the limit is {MOST_SHARES:,} shares in all. Group them."
+            )
+
+    def of_part(demand: Demand) -> Coded:
+        cases = demand.cases
+        codes, labels = cases.groups(by, "segment")
+        check(len(labels))  # Before the labels travel.
+        return Coded(codes[cases.case_of_row], typed_labels(labels, cases.column(by)).rename(by))
+
+    segments = parts.map(of_part)
+    labels = labels_of(segments)
+    check(len(labels))
+    return segments, labels
+
+
 def shares_table(
-    offers: Offers,
+    outline: Outline,
     shares: Array,
     uncertainty: Uncertainty,
     segments: pd.Index | None,
@@ -56,7 +82,7 @@ def shares_table(
         interval = uncertainty.share_interval(values if segments is None else values.mT)
         return Estimate.shaped(interval, labels, segments, title, kind="percent", chart="bars", alerts=alerts)
 
-    labels, category = offers.cases.alternatives, None
-    if offers.outside is not None:
-        category = table(*of_category(labels, offers.outside, shares), CATEGORY_TITLE)
+    labels, category = outline.alternatives, None
+    if outline.outside is not None:
+        category = table(*of_category(labels, outline.outside, shares), CATEGORY_TITLE)
     return Shares(**vars(table(labels, shares, title)), category=category)

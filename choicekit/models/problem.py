@@ -1,8 +1,9 @@
 """One call of `fit`: the blocks, the user's start and fixed values, and the logit that every model starts from."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -56,6 +57,12 @@ class Problem:
         cases = specification.sample.cases
         tolerance = float(np.clip(1e-14 * cases, 1e-12, 1e-8)) * blocks.mass / cases
         self.search = Search(check_count("maxiter", maxiter, 0, 1_000_000), tolerance)
+
+    def on(self, blocks: Blocks[Block]) -> Self:
+        """The same problem, with the same cases held in another way."""
+        problem = copy.copy(self)
+        problem.blocks = blocks
+        return problem
 
     def likelihood(self, blocks: Blocks[Block] | None = None) -> Likelihood:
         return Likelihood(self.specification.kernel, blocks or self.blocks, self.parameters.admits)

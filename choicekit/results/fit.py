@@ -277,6 +277,9 @@ class Fit(Statistics, Displayable):
         accepted = self.specification.accept(data, roles, None if self.training is None else self.training.cases)
         if accepted.is_local:
             refuse_misread_outside(accepted.local("This"), self.specification.design, lambda: self.observed)
+        else:  # A worker cannot ask the fit, so what was observed goes along.
+            design, observed = self.specification.design, self.observed
+            accepted.parts.collect(lambda part: refuse_misread_outside(part, design, lambda: observed))
         return accepted
 
     def _to_predict(self, data: Frame) -> Source:

@@ -10,8 +10,11 @@ from choicekit.design.layout import Cut
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError
 from choicekit.results.fit import Fit
+from choicekit.results.histories import histories_for
 from choicekit.results.people import NEEDS_PANEL, History, find_members
 from choicekit.results.prediction import Predictor
+
+_NOBODY_KNOWN = "No panel member in the data appears in the history. Check that their ids match."
 
 
 class MixtureFit(Fit):
@@ -75,7 +78,14 @@ class MixtureFit(Fit):
         >>> len(fit.predict(coffee, history=coffee))
         4800
         """
-        return self.predictor(history).by_row(self._to_predict(data))
+        if history is None:
+            return super().predict(data)
+        cases, theta = self._to_predict(data), self.theta
+        histories = histories_for(cases, self, history, "predict with history=")
+        if not any(histories.collect(lambda known: known is not None)):
+            raise ChoiceKitError(NEEDS_PANEL if cases.roles.panel is None else _NOBODY_KNOWN)
+        adjustments = histories.map(lambda known: None if known is None else partial(_personalise, known, theta))
+        return self.predictor().by_row(cases, adjustments)
 
     def predictor(self, history: Frame = None) -> Predictor:
         if history is None:
@@ -90,7 +100,7 @@ def _personalise(history: History, theta: Array, builder: BlockBuilder, shares: 
         raise ChoiceKitError(NEEDS_PANEL)
     known = find_members(builder.data, history.people)
     if (known < 0).all():
-        raise ChoiceKitError("No panel member in the data appears in the history. Check that their ids match.")
+        raise ChoiceKitError(_NOBODY_KNOWN)
     by_person = np.argsort(known, kind="stable")
     starts = np.searchsorted(known[by_person], np.arange(len(history.people) + 1))
     kernel = history.mixture.mixture_kernel(theta)

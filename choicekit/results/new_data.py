@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from choicekit.aliases import Frame, Label
+from choicekit.aliases import Array, Frame, Label
 from choicekit.data.cases import Cases
 from choicekit.data.choice_data import with_roles
 from choicekit.data.continuation import can_continue
@@ -46,9 +46,9 @@ def accept(data: Frame, sample: Sample, design: Design, roles: Sequence[Role], e
 def _with_size(data: Source, sample: Sample) -> Source:
     """A market size that was given as one number, such as 1 for shares, holds for new data too."""
     column, size = sample.origin.market_size, sample.origin.size_of_every_market
-    if size is None or not data.is_local or matches(data.origin.market_size or column, data.table.columns):
+    if size is None or matches(data.origin.market_size or column, data.table.columns):
         return data
-    return data.local("This").with_values({column: size})
+    return data.mapped(lambda part: part.with_values({column: size}))
 
 
 def offering_outside(data: Cases, sample: Sample, design: Design) -> Cases:
@@ -66,13 +66,20 @@ def has_outcomes(data: Cases, sample: Sample) -> bool:
     return bool(names) and bool((to_flags(data.column(names[0])) != 0)[data.column(names[0]).notna()].any())
 
 
-def answered_cases(data: Cases, design: Design) -> Cases | None:
+def answered_cases(data: Source, design: Design) -> Source | None:
     """Those cases that say what was chosen, if any do. A file of plans may have 0 or nothing in every row."""
-    if data.roles.count is not None or data.outcome is None or not data.outcome.first_picks().any():
+    if data.roles.count is not None or not any(data.parts.collect(_has_picks)):
         return None
-    if data.outcome.unanswered is None or design.variables.outside is not None:
-        return data
-    return data.subset(~data.outcome.unanswered[data.case_rows])
+    return data.without(_unanswered) if design.variables.outside is None else data
+
+
+def _has_picks(data: Cases) -> bool:
+    return data.outcome is not None and bool(data.outcome.first_picks().any())
+
+
+def _unanswered(data: Cases) -> Array | None:
+    rows = None if data.outcome is None else data.outcome.unanswered
+    return None if rows is None else rows[data.case_rows]
 
 
 def _refuse_new_gaps(data: Source, sample: Sample, design: Design) -> None:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -14,6 +15,7 @@ from choicekit.data.names import positions
 from choicekit.data.roles import ANSWER_ROLES, Role
 from choicekit.data.source import Source
 from choicekit.design.block import Block
+from choicekit.design.missing import Data
 from choicekit.errors import ChoiceKitError
 from choicekit.estimation.blocks import Shard, build_shard
 from choicekit.estimation.uncertainty import Uncertainty
@@ -87,18 +89,18 @@ class History(ABC):
                 return own
             cases = fit.require_training(purpose).cases.local(purpose)
         else:
-            cases = _complete(specification, fit.accept(choices, ANSWER_ROLES).local(purpose))
+            cases = complete_choices(specification, fit.accept(choices, ANSWER_ROLES).local(purpose))
         cases.require_choices()
-        sampled = fit.history_from(cases) if isinstance(fit, _SamplesPeople) else None
+        sampled = fit.history_from(cases) if isinstance(fit, SamplesPeople) else None
         return sampled or ChoiceHistory(specification, specification.mixture, cases, cases.members is not None)
 
     @staticmethod
     def kept_by(fit: Fitted) -> "History | None":
-        return fit.history_from(None) if isinstance(fit, _SamplesPeople) else None
+        return fit.history_from(None) if isinstance(fit, SamplesPeople) else None
 
 
 @runtime_checkable
-class _SamplesPeople(Protocol):
+class SamplesPeople(Protocol):
     def history_from(self, cases: Cases | None) -> History | None: ...
 
 
@@ -110,6 +112,8 @@ class ChoiceHistory(History):
     mixture: Mixture
     cases: Cases
     has_panel: bool
+    headcount: int | None = None
+    """Of the whole history, if this is a part of one. It decides how many draws each person gets."""
 
     def learn(self, points: Array, draws: int = KEPT_DRAWS) -> Known:
         return KnownPeople.learn(self, points, draws)
@@ -130,16 +134,19 @@ class ChoiceHistory(History):
             yield _who(block), kernel.posterior(theta, block, kernel.prepare(block))
 
 
-def _complete(specification: Specification, cases: Cases) -> Cases:
+def complete_choices(specification: Specification, cases: Data) -> Data:
     if cases.roles.count is not None:
         raise ChoiceKitError(
             "history= needs each person's single choices, and these data have counts. Give each unit that was "
             "bought a case of its own, with choice=."
         )
-    lacks_picks = cases.outcome is not None and np.count_nonzero(cases.outcome.first_picks()) < cases.nobs
-    if lacks_picks or cases.roles.buy is not None:
-        cases = offering_outside(cases, specification.sample, specification.design)
+    if cases.roles.buy is not None or any(cases.parts.collect(_lacks_picks)):
+        cases = cases.mapped(partial(offering_outside, sample=specification.sample, design=specification.design))
     return specification.completeness(with_outcome=True).complete_cases(cases)
+
+
+def _lacks_picks(cases: Cases) -> bool:
+    return cases.outcome is not None and bool(np.count_nonzero(cases.outcome.first_picks()) < cases.nobs)
 
 
 def _who(block: Block) -> Array:
@@ -166,7 +173,8 @@ class KnownPeople:
     def learn(cls, history: ChoiceHistory, points: Array, draws: int) -> Self:
         if history.cases.members is None:
             raise ChoiceKitError(NEEDS_PANEL)
-        kernel = history.mixture.mixture_kernel(points[0], possibilities=draws // len(history.people))
+        headcount = history.headcount or len(history.people)
+        kernel = history.mixture.mixture_kernel(points[0], possibilities=draws // headcount)
 
         def of_block(block: Block) -> tuple[Array, Posterior, Array]:
             prepared = kernel.prepare(block)

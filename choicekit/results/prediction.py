@@ -1,7 +1,7 @@
 """Probabilities for each row of a table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from choicekit.aliases import Array, Frame
 from choicekit.data.cases import Cases
 from choicekit.data.names import matches
+from choicekit.data.parts import Parts
 from choicekit.data.source import Source
 from choicekit.design.building import BlockBuilder
 from choicekit.design.layout import Cut
@@ -28,15 +29,17 @@ class Predictor:
     theta: Array
     adjust: Adjustment | None = None
 
-    def by_row(self, data: Source) -> Frame:
-        """Every case is offered the outside option, though it may have no row for it."""
+    def by_row(self, data: Source, adjustments: Parts[Adjustment | None] | None = None) -> Frame:
+        """Every case is offered the outside option, though it may have no row for it. `adjustments` go by part."""
         outside = self.specification.design.variables.outside
         if self.specification.predicts_among_buyers and not matches(outside, data.alternatives):
             warn(
                 f"These data lack the outside option '{outside}', and a model saved by choicekit 0.1 then gives "
                 "probabilities among those who buy. Fit and save it again, and every case gets the option."
             )
-        return data.by_row(self._of_part)
+        if adjustments is None:
+            return data.by_row(Parts([self._of_part] * len(data.parts.pieces)))
+        return data.by_row(adjustments.map(lambda adjust: replace(self, adjust=adjust)._of_part))
 
     def _of_part(self, data: Cases) -> pd.Series | pd.DataFrame:
         offered, outside = data, self.specification.design.variables.outside

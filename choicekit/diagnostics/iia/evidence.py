@@ -11,9 +11,11 @@ from choicekit.aliases import Array, Label
 from choicekit.data.cases import Cases
 from choicekit.data.clusters import Clusters
 from choicekit.data.names import positions, text
+from choicekit.data.source import Source
 from choicekit.design.block import Block
 from choicekit.design.design import Design
 from choicekit.diagnostics.iia.nest_search import PRODUCTS, outside_of
+from choicekit.diagnostics.iia.pools import Pools
 from choicekit.diagnostics.iia.score_tests import FEWEST_GROUPS, Hypotheses, between_people, score_tests
 from choicekit.estimation.baselines import chosen_totals
 from choicekit.estimation.blocks import Blocks
@@ -56,7 +58,7 @@ class Evidence:
     @classmethod
     def of(cls, fit: Fit, nests: Nests | None, columns: list[str], seed: int) -> Self:
         training, design = fit.require_training("iia_test"), fit.specification.design
-        data, labels = training.cases.local("iia_test"), design.alternatives
+        data, labels = training.cases, design.alternatives
         groups = list(fit.require_covariance("iia_test").groups or fit.specification.sample.default_groups)
         clusters = find_clusters(data, groups)
         most_chosen = np.argsort(-chosen_totals(training.blocks, len(labels))[0], kind="stable")[:MOST_ALTERNATIVES]
@@ -77,8 +79,8 @@ class Evidence:
         kinds = ["pair"] * len(pairs) + ["nest"] * len(proposed) + ["column"] * len(columns) + ["taste"] * len(tastes)
 
         has_three = max(training.blocks.collect(lambda block: block.present.sum(axis=0).max())) > 2
-        groupings = _groupings(clusters, data.nobs)
-        units = int(groupings[0].max()) + 1
+        groupings = _groupings(data, groups, clusters)
+        units = groupings[0].units
         z, p = np.full((2, len(kinds)), np.nan)
         if has_three and units >= FEWEST_GROUPS:
             by_test = [mask - 1 for mask in proposed.values()] + [_nests_of(data, labels, name) for name in columns]
@@ -103,7 +105,7 @@ class Evidence:
         return list(scores.index[(scores["kind"] == "taste") & (scores["z"] > 0) & (scores["pvalue"] <= alpha)])
 
 
-def _nests_of(data: Cases, labels: list[Label], column: str) -> Array:
+def _nests_of(data: Source, labels: list[Label], column: str) -> Array:
     levels = levels_by_product(data, column)
     return pd.factorize(pd.Series([levels.get(label) for label in labels], dtype=object))[0]
 
@@ -115,23 +117,29 @@ def _at_its_scale(fit: Fit) -> tuple[Logit, Blocks[Block], Array, Array]:
     if not isinstance(scaled, Scaled):
         return kernel, blocks, fit.theta, bread
     given_scale = bread[:size, :size] - bread[:size, size:] @ np.linalg.pinv(bread[size:, size:]) @ bread[size:, :size]
-    return kernel, blocks.map(lambda block: scaled.split(fit.theta, block)[1]), fit.theta[:size], given_scale
+    theta = fit.theta  # The fit itself must not travel with the function.
+    return kernel, blocks.map(lambda block: scaled.split(theta, block)[1]), theta[:size], given_scale
 
 
 def tastes_that_last(fit: Fit) -> list[str]:
     """On a panel, the generic weights that clearly differ between people, the clearest first."""
     training, specification = fit.require_training("iia_test"), fit.specification
-    members = training.cases.local("iia_test").members
-    if members is None:
+    if training.cases.roles.panel is None:
         return []
-    z = between_people(*_at_its_scale(fit)[:3], members.codes)
+    z = between_people(*_at_its_scale(fit)[:3], training.cases.parts.map(_member_codes))
     generic = specification.design.column_names[0]
     return [generic[place] for place in np.argsort(-z[: len(generic)]).tolist() if z[place] > _CLEAR]
 
 
-def _groupings(clusters: list[Clusters], cases: int) -> list[Array]:
-    """Each case's code in each way of clustering. Of two ways, the coarser is resampled, if it has enough clusters."""
+def _member_codes(part: Cases) -> Array:
+    assert part.members is not None
+    return part.members.codes
+
+
+def _groupings(data: Source, groups: list[Label], clusters: list[Clusters]) -> list[Pools]:
+    """One for each way of clustering. Of two ways, the coarser is resampled, if it has enough clusters."""
     if not clusters:
-        return [np.arange(cases)]
-    ways = sorted(clusters[:2], key=lambda each: (each.count < FEWEST_GROUPS, each.count))
-    return [each.codes.first(np.asarray) for each in (*ways, *clusters[2:])]
+        return [Pools.of_cases(data)]
+    ways = [Pools.of_clusters(data, [name], each) for name, each in zip(groups, clusters, strict=False)]
+    ways.sort(key=lambda each: (each.units < FEWEST_GROUPS, each.units))
+    return ways + [Pools.of_clusters(data, groups, pairs) for pairs in clusters[2:]]

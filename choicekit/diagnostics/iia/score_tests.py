@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from choicekit.aliases import Array
+from choicekit.data.parts import Parts
 from choicekit.design.block import Block
-from choicekit.estimation.blocks import Blocks, sum_by_group
+from choicekit.diagnostics.iia.pools import Pools
+from choicekit.estimation.blocks import Blocks, Shard, sum_by_group
 from choicekit.kernels.logit import Logit
 
 REPLICATIONS = 1999
 FEWEST_GROUPS = 10
-MOST_GROUPS = 2000
-"""More independent units than this are pooled, which bounds the bootstrap's cost and loses next to nothing."""
 EXPECTED_SIDE = 0.9
 """The part of the significance level that is spent on λ below 1 and on positive variances."""
 
@@ -97,10 +97,12 @@ def _scores(block: Block, kernel: Logit, theta: Array, hypotheses: Hypotheses) -
     )
 
 
-def _pooled(groups: Array) -> Array:
-    """At most `MOST_GROUPS`, pooled at random, since neighbouring codes may share a store or a week."""
-    count = int(groups.max()) + 1
-    return groups if count <= MOST_GROUPS else (np.random.default_rng(0).permutation(count) % MOST_GROUPS)[groups]
+def _pool_scores(
+    part: tuple[Shard[Block], Array], count: int, kernel: Logit, theta: Array, hypotheses: Hypotheses
+) -> Array:
+    """(pool, test and then weight), from one part's blocks and its cases' pools."""
+    shard, pools = part
+    return sum_by_group(shard, lambda block: (_scores(block, kernel, theta, hypotheses), pools[block.cases]), count)
 
 
 @lru_cache(maxsize=2)
@@ -117,31 +119,28 @@ def score_tests(
     theta: Array,
     bread: Array,
     hypotheses: Hypotheses,
-    groupings: Sequence[Array],
+    groupings: Sequence[Pools],
     seed: int,
 ) -> Scores:
     """The tests of all pairs, then the nests, then the tastes.
 
-    `groupings` code each case's independent unit. For two-way clusters there are three: the one to resample, the
+    `groupings` pool the independent units. For two-way clusters there are three: the one to resample, the
     other, and their pairs.
     """
     overlap = blocks.sum(partial(_overlap, kernel=kernel, theta=theta, hypotheses=hypotheses))
 
-    def sums_by(groups: Array) -> tuple[Array, Array]:
+    def sums_by(pools: Pools) -> tuple[Array, Array]:
         """The raw scores, and the efficient ones: less what the estimated weights absorb. Each is (group, test)."""
-
-        def scores_of(block: Block) -> tuple[Array, Array]:
-            return _scores(block, kernel, theta, hypotheses), groups[block.cases]
-
-        sums = blocks.shards.first(lambda shard: sum_by_group(shard, scores_of, int(groups.max()) + 1))
+        of_part = partial(_pool_scores, count=pools.count, kernel=kernel, theta=theta, hypotheses=hypotheses)
+        sums = blocks.shards.paired(pools.codes).sum(of_part)
         raw = sums[:, : len(overlap)]
         return raw, raw - sums[:, len(overlap) :] @ (bread @ overlap.T)
 
-    raw, scores = sums_by(_pooled(groupings[0]))
+    raw, scores = sums_by(groupings[0])
     spread = scores.std(axis=0)
     variances = len(scores) * spread**2  # Of each test's total score.
     if len(groupings) > 1:
-        second, pairs = (sums_by(_pooled(groups))[1] for groups in groupings[1:])
+        second, pairs = (sums_by(pools)[1] for pools in groupings[1:])
         variances += np.maximum(len(second) * second.var(axis=0) - len(pairs) * pairs.var(axis=0), 0)
     is_testable = spread > 1e-6 * np.sqrt(np.square(raw).mean(axis=0)) + 1e-200
     statistics, pvalues = np.full((2, len(overlap)), np.nan)
@@ -171,17 +170,25 @@ def _adjusted_pvalues(observed: Array, scores: Array, seed: int) -> Array:
     return np.minimum(np.minimum(tail(1) / EXPECTED_SIDE, tail(-1) / (1 - EXPECTED_SIDE)), 1)
 
 
-def between_people(kernel: Logit, blocks: Blocks[Block], theta: Array, person: Array) -> Array:
+def between_people(kernel: Logit, blocks: Blocks[Block], theta: Array, members: Parts[Array]) -> Array:
     """For each weight, a z for whether a person's scores agree with each other, as they do where tastes differ.
 
     One choice hardly shows a taste, so this finds far more than the tests above. It says nothing about IIA in a case.
     """
+    people, total, squares = blocks.shards.paired(members).sum(partial(_agreement, kernel=kernel, theta=theta))
+    mean = total / people
+    spread = np.sqrt(np.maximum(squares / people - np.square(mean), 0))
+    return mean * np.sqrt(people) / np.maximum(spread, 1e-300)
+
+
+def _agreement(part: tuple[Shard[Block], Array], kernel: Logit, theta: Array) -> tuple[int, Array, Array]:
+    """How many people a part has; and by weight, the sum of their scores' cross products, and of those squared."""
+    shard, person = part
 
     def scores_and_squares(block: Block) -> tuple[Array, Array]:
         scores = kernel.scores(theta, block, None)
         return np.vstack([scores, np.square(scores)]), person[block.cases]
 
-    by_person = blocks.shards.first(lambda shard: sum_by_group(shard, scores_and_squares, int(person.max()) + 1))
-    sums, squares = np.split(by_person, 2, axis=1)
+    sums, squares = np.split(sum_by_group(shard, scores_and_squares, int(person.max()) + 1), 2, axis=1)
     cross_products = np.square(sums) - squares  # (person, weight)
-    return cross_products.mean(axis=0) * np.sqrt(len(sums)) / np.maximum(cross_products.std(axis=0), 1e-300)
+    return len(sums), cross_products.sum(axis=0), np.square(cross_products).sum(axis=0)

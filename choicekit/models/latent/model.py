@@ -74,11 +74,10 @@ class LatentClassLogit(Model):
         self.build(formula, data, missing, options)
 
     def source(self, formula: Formula, data: Frame, options: Options) -> Source:
-        choices = super().source(formula, data, options).local("LatentClassLogit")
-        return refusals.without_counts(choices, "LatentClassLogit")
+        return refusals.without_counts(super().source(formula, data, options), "LatentClassLogit")
 
     def estimate(self, problem: Problem) -> Solution:
-        return ClassSearch(self.specification, problem).solve()
+        return ClassSearch(self.specification, problem, self.cases).solve()
 
     def compare_classes(self, **fit_options: Unpack[FitOptions]) -> Comparison:
         """Fit 1 class, 2 classes and so on up to this model's number, and compare them by BIC and entropy.

@@ -2,26 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.special import entr
 
 from choicekit.aliases import Array
+from choicekit.data.source import Source
 from choicekit.design.block import Block
 from choicekit.errors import ChoiceKitError, listing
 from choicekit.estimation.identification import collinear_set, weakest_direction
-from choicekit.estimation.likelihood import Likelihood, unit_scores
+from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, Search, invert, maximise
 from choicekit.estimation.progress import set_stage
 from choicekit.kernels.logit import Logit
+from choicekit.models.latent.block_order import BlockOrder
 from choicekit.models.latent.specification import LatentSpecification
 from choicekit.models.problem import Problem, Solution
 
+_MOST_STARTS = 100
+"""Unless the user asks for more."""
+
 
 class ClassSearch:
-    def __init__(self, specification: LatentSpecification, problem: Problem) -> None:
+    def __init__(self, specification: LatentSpecification, problem: Problem, data: Source) -> None:
         self.specification, self.problem = specification, problem
+        self.order = BlockOrder(data, problem.blocks, specification.design, specification.layout)
         self.kernel, self.parameters = specification.make_kernel(), specification.parameters
         self.people = specification.sample.members or specification.sample.cases
         if self.people < 2 * self.kernel.classes:
@@ -29,7 +34,7 @@ class ClassSearch:
         self._check_membership()
         weights = specification.varying
         held_in_all = [weight for weight in weights if set(self.parameters.belonging_to(weight)) <= set(problem.fixed)]
-        self.logit, self.logit_search = problem.logit(dict.fromkeys(held_in_all, 0.0))
+        self.logit, self.logit_search = problem.on(self.order.as_one_table()).logit(dict.fromkeys(held_in_all, 0.0))
         self.pooled_information = Likelihood(Logit(self.kernel.utility), problem.blocks)(self.logit.theta).information
         self.likelihood = Likelihood(self.kernel, problem.blocks)
         self.em = self.likelihood.with_kernel(replace(self.kernel, takes_em_steps=True))
@@ -65,15 +70,18 @@ class ClassSearch:
 
         On scanner panels, that finds the best maximum several times more often than normal noise does.
         """
-        pooled, search = self.logit.theta, self.logit_search
-        scores = np.hstack(
-            self.problem.blocks.collect(partial(unit_scores, Logit(self.kernel.utility), pooled, prepared=None))
-        )
+        pooled, search, options = self.logit.theta, self.logit_search, self.specification.options
+        # Everyone is drawn at once, so that one pass fetches their scores.
+        generator = np.random.default_rng(options.seed)
+        draws = [
+            (generator.uniform(0.2, 0.8), generator.choice(self.people, options.classes, replace=False))
+            for _ in range(options.starts or (_MOST_STARTS if options.classes > 1 else 1))
+        ]
+        reaches, people = map(np.array, zip(*draws, strict=True))
+        scores = self.order.scores(people, Logit(self.kernel.utility), pooled)
         covariance = search.whole(invert(search.free(self.pooled_information)))
-        steps = (covariance @ scores * scores.shape[1]).T  # (person, weight)
-        generator = np.random.default_rng(self.specification.options.seed)
-        while True:
-            weights = pooled + generator.uniform(0.2, 0.8) * generator.choice(steps, self.kernel.classes, replace=False)
+        steps = scores @ covariance.T * self.people  # (start, class, weight)
+        for weights in pooled + reaches[:, None, None] * steps:
             yield np.append(weights, np.zeros(len(self.parameters) - weights.size))
 
     def _climb_from_starts(self) -> tuple[list[Optimum], Search]:
@@ -95,7 +103,7 @@ class ClassSearch:
             return self.specification.options.starts or 1
         if _at_best(ends) == len(ends):
             return 25
-        return 50 if _at_best(ends) >= 3 else 100
+        return 50 if _at_best(ends) >= 3 else _MOST_STARTS
 
     def _sizes(self, theta: Array) -> Array:
         return self.specification.sizes(theta, self.problem.blocks)
@@ -137,11 +145,10 @@ class ClassSearch:
 
     def _entropy(self, theta: Array) -> float:
         """1 if everyone's class is certain, and 0 if the choices say nothing about it."""
+        kernel = self.specification.mixture_kernel(theta)
 
         def entropy_and_mass(block: Block, prepared: object) -> Array:
-            by_person = entr(self.specification.mixture_kernel(theta).posterior(theta, block, prepared).chances).sum(
-                axis=1
-            )
+            by_person = entr(kernel.posterior(theta, block, prepared).chances).sum(axis=1)
             return np.array([by_person @ block.unit_mass, block.unit_mass.sum()])
 
         total, mass = self.likelihood.sum(entropy_and_mass)

@@ -26,7 +26,7 @@ def read_nests(nests: object, data: Frame) -> NestSettings:
     """From a dict, from a column that has one value for each product, or from a list of such columns."""
     if columns := nest_columns(nests, data):
         is_crossed = not isinstance(nests, str)
-        found = nests_from(data.local("A column of nests"), columns, is_crossed)
+        found = nests_from(data, columns, is_crossed)
         return {"nests": found, "columns": columns, "is_crossed": is_crossed}
     if not isinstance(nests, Mapping) or not nests:
         raise ChoiceKitError(
