@@ -14,7 +14,7 @@ from choicekit.design.block import Block
 from choicekit.kernels.base import NOT_COMPUTED, Kernel, Posterior, Terms, log_sum_exp
 from choicekit.kernels.devices import Device, device_module, free_numbers, module_of, to_host
 from choicekit.kernels.draws import normal_points
-from choicekit.kernels.importance import Proposal, draw, propose
+from choicekit.kernels.importance import Proposal, draw, nearer_the_mean, propose
 from choicekit.kernels.panels import Panel, posterior_modes
 from choicekit.kernels.slopes import Kinds, Slopes, normalised_exp
 from choicekit.kernels.tastes import Drawn, Tastes
@@ -64,7 +64,14 @@ class Mixed(Kernel[People]):
         assert block.keys is not None
         panel = Panel.of(block, self.utility, device_module(self.device))
         mode, curvature = posterior_modes(panel, self.tastes, self.anchor)
-        return People(panel, propose(mode, curvature, block.keys, self.seed))
+        at_modes = People(panel, propose(mode, curvature, block.keys, self.seed))
+        pilot = replace(self, draws=int(np.clip(self.draws // 4, 16, 512)), seed=self.seed + 2**34)
+        centres = module_of(mode).concatenate(list(map(pilot._centres, pilot._chunks(at_modes))))
+        return People(panel, at_modes.proposal._replace(centre=centres))
+
+    def _centres(self, people: People) -> Array:
+        integral = self._integrate(self.anchor, people)
+        return nearer_the_mean(people.proposal, integral.drawn.draws, integral.chances)
 
     def _numbers_for_a_person(self, panel: Panel) -> int:
         """At most how many floats are held at once, which is while the Hessian is worked out."""
@@ -116,32 +123,45 @@ class Mixed(Kernel[People]):
         root_mass = xp.sqrt(integral.chances * panel.mass[:, None])[:, None]  # (person, 1, draw)
         factors *= root_mass
         by_piece = factors[:, factor_of]  # (person, piece, draw)
-        draw_scores = owner.T @ (by_weight[:, moved] * by_piece)  # (person, parameter, draw)
-        if_known = owner.T @ self._logit_information(panel, integral.rival_shares, factors, by_piece) @ owner
-        if_known -= self.tastes.curvature(draw_scores * root_mass, integral.drawn)
-        score_variance = (draw_scores @ draw_scores.transpose(0, 2, 1)).sum(axis=0) - weighted.T @ scores
-        return value, weighted, if_known - score_variance
+        if_known = self._mean_of_products(panel, integral.rival_shares, factors)
+        if_known -= self._product_of_means(panel, integral.rival_shares, by_piece)
+        piece_scores = by_weight[:, moved] * by_piece
+        information = owner.T @ (if_known - _gram(piece_scores)) @ owner + weighted.T @ scores
+        if not self.tastes.is_linear:
+            information -= self.tastes.curvature(owner.T @ piece_scores * root_mass, integral.drawn)
+        return value, weighted, information
 
-    def _logit_information(self, panel: Panel, rival_shares: Array, factors: Array, by_piece: Array) -> Array:
-        """(piece, piece): over cases and draws, the covariance of two pieces' variables times their factors."""
+    # The logit's information is a covariance of two pieces' variables, times their factors. Both parts are
+    # (piece, piece), summed over cases and draws.
+
+    def _mean_of_products(self, panel: Panel, rival_shares: Array, factors: Array) -> Array:
+        """Summing over draws first keeps the pairs of weights out of that long sum."""
         xp, pieces = module_of(factors), self.tastes.pieces
         moved, factor_of = xp.asarray(pieces.columns), xp.asarray(pieces.factors)
-        count, _, size = panel.differences.shape
-
-        # The mean of the products. Summing over draws first keeps the pairs of weights out of that long sum.
-        factor_pairs = (factors[:, :, None] * factors[:, None]).reshape(count, -1, self.draws)  # (person, pair, draw)
+        kinds, size = len(pieces.recipes), self.tastes.size
+        by_row = xp.empty((*rival_shares.shape[:2], kinds, kinds))  # (person, row, factor, factor)
+        for first in range(kinds):
+            pairs = factors[:, first, None] * factors[:, first:]  # (person, second factor, draw)
+            by_row[:, :, first, first:] = by_row[:, :, first:, first] = rival_shares @ pairs.transpose(0, 2, 1)
         rows = panel.differences.reshape(-1, size)  # (person and row, weight)
-        by_row = (rival_shares @ factor_pairs.transpose(0, 2, 1)).reshape(len(rows), factor_pairs.shape[1])
-        weight_pairs = (rows[:, :, None] * rows[:, None]).reshape(len(rows), size * size)
-        products = (weight_pairs.T @ by_row).reshape(size, size, len(pieces.recipes), -1)
-        mean_products = products[moved[:, None], moved, factor_of[:, None], factor_of]
+        by_second = by_row.reshape(len(rows), kinds, kinds)[:, :, factor_of] * rows[:, None, moved]
+        products = rows.T @ by_second.reshape(len(rows), kinds * len(moved))
+        return products.reshape(size, kinds, len(moved))[moved, factor_of]
 
-        # The product of the means, which are (person, task, piece, draw).
-        variables = panel.differences[:, :, moved].reshape(count, -1, panel.tasks, len(moved))
-        shares = rival_shares.reshape(count, -1, panel.tasks, self.draws)  # (person, rival, task, draw)
-        means = variables.transpose(0, 2, 3, 1) @ shares.transpose(0, 2, 1, 3)
-        means *= by_piece[:, None]
-        return mean_products - (means @ means.transpose(0, 1, 3, 2)).sum(axis=(0, 1))
+    def _product_of_means(self, panel: Panel, rival_shares: Array, by_piece: Array) -> Array:
+        """A few tasks at a time, since the means of all would be the largest array by far."""
+        xp, (count, pieces, _) = module_of(by_piece), by_piece.shape
+        variables = panel.differences[:, :, xp.asarray(self.tastes.pieces.columns)]
+        variables = variables.reshape(count, -1, panel.tasks, pieces).transpose(
+            0, 2, 3, 1
+        )  # (person, task, piece, rival)
+        shares = rival_shares.reshape(count, -1, panel.tasks, self.draws).transpose(0, 2, 1, 3)
+        step, total = max(_CHUNK_NUMBERS // by_piece.size, 1), xp.zeros((pieces, pieces))
+        for start in range(0, panel.tasks, step):
+            means = variables[:, start : start + step] @ shares[:, start : start + step]  # (person, task, piece, draw)
+            means *= by_piece[:, None]
+            total += _gram(means.reshape(-1, pieces, self.draws))
+        return total
 
     def evaluate(self, theta: Array, block: Block, prepared: People, order: int) -> Terms:
         chunks = (self._derivatives(theta, people, order) for people in self._chunks(prepared))
@@ -246,6 +266,11 @@ class Mixed(Kernel[People]):
 
     def slopes(self, theta: Array, block: Block, tangent: Block) -> Slopes:
         return self.kinds(theta, block).logit_slopes(block, tangent)
+
+
+def _gram(values: Array) -> Array:
+    """The products of the rows of (anything, row, draw), summed over the first and last axes."""
+    return (values @ values.transpose(0, 2, 1)).sum(axis=0)
 
 
 def _values(variables: Array, weights: Array, offset: Array | None) -> Array:

@@ -64,7 +64,9 @@ class Panel(NamedTuple):
         odds = self.differences @ weights  # (person, row, draw): each rival's against what was chosen
         if self.offset is not None:
             odds += self.offset
-        xp.exp(xp.minimum(odds, 600 if odds.itemsize == 8 else 75, out=odds), out=odds)
+        if odds.size and not odds.max() <= (ceiling := 600 if odds.itemsize == 8 else 75):  # Looking is the quicker.
+            xp.minimum(odds, ceiling, out=odds)
+        xp.exp(odds, out=odds)
         by_task = odds.reshape(len(odds), odds.shape[1] // self.tasks, self.tasks, odds.shape[2])
         total = xp.einsum("prtd->ptd", by_task)  # With few draws, this is several times faster than `sum`.
         total += 1

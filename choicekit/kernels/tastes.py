@@ -72,6 +72,11 @@ class Tastes:
     def signs(self) -> dict[int, float]:
         return {weight: LOGNORMAL_SIGNS[kind] for weight, kind in self.random.items() if kind in LOGNORMAL_SIGNS}
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the weights are linear in the parameters, and so have no `curvature`."""
+        return not self.signs and self.price is None
+
     @cached_property
     def own_loadings(self) -> dict[int, int]:
         """For each random weight, the position of its loading on its own draw."""
@@ -108,20 +113,23 @@ class Tastes:
                 drivers[:, row] = xp.sign(drivers[:, row]) * distance
         return drivers
 
+    def matrix(self, theta: Array, personal_count: int) -> Array:
+        """The means and loadings, as (weight, driver)."""
+        matrix = np.zeros((self.size, 1 + len(self.random) + personal_count))
+        matrix[self.places] = theta[: len(self.places[0])]
+        return matrix
+
     def values(self, theta: Array, drivers: Array) -> Array:
         """The tastes, as (person, weight, draw)."""
-        xp, matrix = module_of(drivers), np.zeros((self.size, drivers.shape[1]))
-        matrix[self.places] = theta[: len(self.places[0])]
-        tastes = xp.asarray(matrix) @ drivers
+        xp = module_of(drivers)
+        tastes = xp.asarray(self.matrix(theta, drivers.shape[1] - 1 - len(self.random))) @ drivers
         for weight, sign in self.signs.items():
             tastes[:, weight] = sign * xp.exp(xp.minimum(tastes[:, weight], 100))
         return tastes if self.ordering is None else self.ordering.weights(tastes.mT).mT
 
     def standardised(self, theta: Array, tastes: Array, personal: Array) -> Array:
         """The draws that give some (person, weight, draw) tastes before any ordering, if every weight is normal."""
-        matrix = np.zeros((self.size, 1 + self.size + personal.shape[1]))
-        matrix[self.places] = theta
-        means, root, shifts = np.split(matrix, [1, 1 + self.size], axis=1)
+        means, root, shifts = np.split(self.matrix(theta, personal.shape[1]), [1, 1 + self.size], axis=1)
         return np.linalg.inv(root) @ (tastes - means - (personal @ shifts.T)[:, :, None])
 
     def weights(self, tastes: Array) -> Array:
@@ -165,14 +173,12 @@ class Tastes:
                 factors[:, row] *= -drawn.tastes[:, recipe.weight]
         return factors
 
-    def curvature(self, scores: Array, drawn: Drawn) -> Array | float:
+    def curvature(self, scores: Array, drawn: Drawn) -> Array:
         """The part of the Hessian that is due to second derivatives of the weights.
 
         `scores` are the weighted scores of each draw, as (person, parameter, draw). Every second derivative is a
         first derivative times a driver, divided by the price's taste where that is not lognormal.
         """
-        if not self.signs and self.price is None:
-            return 0.0
         xp, (weight_of, driver_of) = module_of(scores), self.places
 
         def with_each(drivers: Array) -> Array:
