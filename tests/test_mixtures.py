@@ -253,10 +253,45 @@ class TestManyTastes:
         assert np.abs((fit.params - np.repeat([0.3, 0.6], 16)) / fit.bse).max() < 3.5
 
     def test_steering_by_scores_ends_where_newtons_method_does(self, model, fit, monkeypatch):
-        monkeypatch.setattr("choicekit.estimation.simulation._FEW_PARAMETERS", 100)
+        monkeypatch.setattr("choicekit.estimation.simulated.fit._FEW_PARAMETERS", 100)
         newton = model.fit()
         assert np.abs((fit.params - newton.params) / newton.bse).max() < 0.1
         np.testing.assert_allclose(fit.bse, newton.bse, rtol=0.05)
+
+
+class TestManyCorrelatedTastes:
+    @staticmethod
+    def model(root):
+        rng, frame = np.random.default_rng(1), logit_frame(3000, tasks=12)
+        x = pd.DataFrame(rng.normal(size=(len(frame), len(root)))).add_prefix("x")
+        own = 0.3 + rng.normal(size=(frame["person"].nunique(), root.shape[1])) @ root.T
+        utility = (x * own[frame["person"]]).sum(axis=1) + rng.gumbel(size=len(frame))
+        data = data_of(choose(frame.join(x), utility), panel="person")
+        return ck.MixedLogit(" + ".join(x) + " | 0", data, random="normal", correlated=True, draws=512)
+
+    def test_pivoting_changes_neither_estimates_nor_errors(self, monkeypatch):
+        # The spreads rise down the rows, so pivoting reverses them.
+        model = self.model(np.diag(np.linspace(0.5, 1, 7)) + 0.2 * np.tri(7, k=-1))
+        fit = model.fit()
+        monkeypatch.setattr("choicekit.estimation.simulated.fit._FEW_PARAMETERS", 100)
+        newton = model.fit()
+        assert np.abs((fit.params - newton.params) / newton.bse).max() < 0.2
+        np.testing.assert_allclose(fit.bse, newton.bse, rtol=0.12)  # Each has simulation error of its own.
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def singular(cls):
+        """Seven tastes that follow three factors, and their standard deviations."""
+        root = np.random.default_rng(2).normal(0, 0.5, (7, 3))
+        return cls.model(root).fit(), np.linalg.norm(root, axis=1)
+
+    def test_a_singular_covariance_is_recovered(self, singular):
+        fit, deviations = singular
+        assert fit.converged
+        assert np.abs((fit.params.filter(like="sd:") - deviations) / fit.bse.filter(like="sd:")).max() < 3.5
+
+    def test_a_singular_covariance_is_said_to_be_so(self, singular):
+        assert "is estimated as singular" in " ".join(str(singular[0].summary()).split())
 
 
 class DeviceArray(np.ndarray):

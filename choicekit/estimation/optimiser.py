@@ -85,7 +85,7 @@ def invert(matrix: Array) -> Array:
     return np.linalg.inv(unit) / scales / scales[:, None]
 
 
-def _direction(gradient: Array, information: Array) -> tuple[Array, bool]:
+def newton_step(gradient: Array, information: Array) -> tuple[Array, bool]:
     """The Newton step, and whether the function is concave here. Where it is not, the step still climbs."""
     unit, scales = scaled(information)
     if is_positive(unit, 1e-13):
@@ -114,13 +114,13 @@ def maximise(
     the point that `maxiter` steps reach saves its derivatives with a `last_order` of 0.
     """
     terms = terms or objective(theta, 2)
-    if not _is_finite(terms):
+    if not terms.is_finite:
         failure = "the likelihood is zero or undefined at the start values"
         return Optimum(theta, terms.value, np.full((len(theta),) * 2, np.nan), 0, failure, np.inf)
     curvature = search.free(terms.information)
     for iteration in range(search.maxiter + 1):
         gradient = search.free(terms.gradient)
-        step, concave = _direction(gradient, curvature)
+        step, concave = newton_step(gradient, curvature)
         decrement = float(gradient @ step)
         if decrement < search.tolerance and concave:
             # So near the top the function is quadratic, and the last step needs no pass over the data.
@@ -140,15 +140,11 @@ def maximise(
         if order == 0:
             return Optimum(theta, trial.value, terms.information, search.maxiter, "it was cut short", decrement)
         if secant:
-            curvature = _updated(curvature, length * step, gradient - search.free(trial.gradient))
+            curvature = bfgs_update(curvature, length * step, gradient - search.free(trial.gradient))
             terms = trial._replace(information=terms.information)
         else:
             curvature, terms = search.free(trial.information), trial
     return Optimum(theta, terms.value, terms.information, iteration, failure, decrement)
-
-
-def _is_finite(terms: Terms) -> bool:
-    return all(np.isfinite(part).all() for part in terms)
 
 
 def _line_search(
@@ -160,7 +156,7 @@ def _line_search(
         trial = objective(theta + length * step, 0 if attempt else order)
         if trial.value >= value + 1e-4 * length * slope - rounding:
             trial = objective(theta + length * step, order) if attempt and order else trial
-            if _is_finite(trial):
+            if trial.is_finite:
                 return length, trial
         # The next length is the top of the parabola through what is known, kept within reason.
         shortfall = value + length * slope - trial.value
@@ -170,7 +166,7 @@ def _line_search(
     return length, None
 
 
-def _updated(curvature: Array, step: Array, change: Array) -> Array:
+def bfgs_update(curvature: Array, step: Array, change: Array) -> Array:
     """The BFGS update, with Powell's damping to keep it positive."""
     predicted = curvature @ step
     expected, seen = step @ predicted, step @ change

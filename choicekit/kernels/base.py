@@ -25,6 +25,10 @@ class Terms(NamedTuple):
     gradient: Array = NOT_COMPUTED
     information: Array = NOT_COMPUTED
 
+    @property
+    def is_finite(self) -> bool:
+        return all(np.isfinite(part).all() for part in self)
+
 
 @dataclass(frozen=True)
 class Kernel(ABC, Generic[Prepared]):

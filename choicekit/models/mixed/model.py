@@ -16,7 +16,8 @@ from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.constraints import Constraints
 from choicekit.estimation.covariance import Groups, Kind
 from choicekit.estimation.parameters import NamedValues
-from choicekit.estimation.simulation import MOST_DRAWS, fit_simulated
+from choicekit.estimation.simulated.accuracy import MOST_DRAWS
+from choicekit.estimation.simulated.fit import fit_simulated
 from choicekit.kernels.devices import Device, check_device, running_on
 from choicekit.kernels.tastes import Distribution
 from choicekit.models import refusals
@@ -158,7 +159,15 @@ class MixedLogit(Model):
             f"draws move the estimates by at most {result.error:.2f} standard errors, and the log-likelihood by "
             f"{result.llf_error:.2f}."
         ]
-        if at_zero := [problem.parameters.names[place] for place in result.search.held if place not in search.held]:
+        at_bounds = sorted(set(result.search.held) - {*search.held, *problem.parameters.joint})
+        if result.empty_directions:
+            size = len(specification.correlated)
+            notes.append(
+                f"The covariance of the {size} correlated tastes is estimated as singular: people differ in only "
+                f"{size - result.empty_directions} combinations of them. The standard errors take that as known. "
+                "HierarchicalLogit asks less of the data."
+            )
+        if at_zero := [problem.parameters.names[place] for place in at_bounds]:
             notes.append(
                 f"{listing(at_zero, quote=False)} is estimated at 0, with no standard error: the data show no "
                 "differences between people there."

@@ -1,0 +1,1 @@
+"""Maximising the mixed logit's simulated likelihood."""
