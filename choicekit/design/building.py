@@ -196,11 +196,10 @@ class BlockBuilder:
         for term, out, place in self._attribute_terms(generic, specific, only):
             assert slots.rows is not None
             columns = out[place]
-            columns[:] = term.take(self.values, slots.rows, design.variables)
+            taken = term.take(self.values, slots.rows, design.variables)
             if is_product is not None and not design.reaches_outside(term):
-                columns *= is_product
-            if out is generic and self.is_relative:
-                columns -= columns[:, :1].copy()
+                taken = taken * is_product
+            np.subtract(taken, taken[:, :1] if out is generic and self.is_relative else 0, out=columns, dtype=float)
             if out is specific and design.centres is not None:
                 columns -= design.split(design.centres)[1][place][:, design.owners[alts]]
         return design.generic_places[-1].stop if design.generic else 0
@@ -228,8 +227,9 @@ class BlockBuilder:
 
 def footprint(design: Design) -> tuple[int, int]:
     """How many numbers the variables take for each slot, and for each case."""
-    generic, _, specific = design.shape
-    return generic + specific, len(design.weights) - generic
+    generic, chooser, specific = design.shape
+    # A number for each alternative's own weights is held only briefly, and not at all by a regression.
+    return generic + specific, chooser + max(len(design.weights) - generic - chooser, 0) // 3
 
 
 def _check_size(design: Design, data: Cases) -> None:
