@@ -33,3 +33,14 @@ def weighted_squares(values: Array, weight: Array) -> Array:
     if len(values) ** 2 <= _SMALL_RESULT:
         return inner(values * weight, values)
     return squares(values * np.sqrt(weight))
+
+
+def squares_by_weight(values: Array, weights: Array) -> Array:
+    """The same for each of some weights (m, n), as (m, i, i)."""
+    if 2 * len(weights) <= len(values):
+        return np.array([weighted_squares(values, weight) for weight in weights])
+    # With many weights, it is less work to form each product of two variables once.
+    sums = np.empty((len(weights), len(values), len(values)))
+    for first, variable in enumerate(values):
+        sums[:, first, first:] = sums[:, first:, first] = inner(weights, variable * values[first:])
+    return sums

@@ -117,9 +117,13 @@ class Utility:
                 dense[index[block.alts], np.arange(slots)[:, None], np.arange(cases)] = variable
         return dense[:-1]
 
+    def has_a_slot_for_each(self, block: Block) -> bool:
+        """Whether the slots are the alternatives, in order."""
+        return block.alts.shape == (self.alternatives, 1) and (block.alts[:, 0] == np.arange(self.alternatives)).all()
+
     def _by_alternative(self, values: Array, block: Block) -> Array:
         """(..., slot, case) as (..., alternative, case)."""
-        if block.alts.shape == (self.alternatives, 1) and (block.alts[:, 0] == np.arange(self.alternatives)).all():
+        if self.has_a_slot_for_each(block):
             return values
         spread = np.zeros((*values.shape[:-2], self.alternatives + 1, values.shape[-1]))
         if block.alts.shape[1] == 1 and values.shape[-1] > 1:
