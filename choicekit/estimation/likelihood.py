@@ -12,7 +12,7 @@ from choicekit.aliases import Array
 from choicekit.data.clusters import Clusters
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks, Shard, sum_by_group
-from choicekit.estimation.optimiser import Optimum, Search, maximise
+from choicekit.estimation.optimiser import Optimum, Search, maximise, newton_step
 from choicekit.estimation.progress import count_pass
 from choicekit.kernels.base import Kernel, Prepared, Terms
 from choicekit.kernels.scale import with_scale
@@ -46,13 +46,20 @@ class Likelihood(Generic[Prepared]):
         count_pass()
         return self.sum(partial(_evaluate, self.kernel, theta, order))
 
-    def maximise_after(self, sample: Blocks[Block], guess: Optimum, search: Search) -> Optimum:
+    def maximise_after(self, sample: "Likelihood[Prepared]", guess: Optimum, search: Search) -> Optimum:
         """Climb from a sample's maximum. Its information, scaled up, makes all but the last pass a cheap one."""
-        terms = self(guess.theta, 1)._replace(information=guess.information * (self.blocks.mass / sample.mass))
+        factor = self.blocks.mass / sample.blocks.mass
+
         # A sample that had a maximum shows that every direction has plenty of data, so the last step may be longer.
         search = search.loosened(1e3)
-        rough = replace(search.loosened(300), maxiter=min(search.maxiter, 6))
-        near = maximise(self, guess.theta, rough, terms, secant=True)
+        theta, terms = guess.theta, self(guess.theta, 1)._replace(information=factor * guess.information)
+        # With few cases to a parameter, the sample's Hessian is off because its estimates are. A step mends those.
+        if search.maxiter and sum(sample.blocks.collect(lambda block: len(block.cases))) < 100 * len(theta):
+            ahead = theta + search.whole(newton_step(search.free(terms.gradient), search.free(terms.information))[0])
+            if (there := self(ahead, 1)).is_finite and there.value > terms.value:
+                theta, terms = ahead, there._replace(information=factor * sample(ahead).information)
+        rough = replace(search.loosened(300), maxiter=min(search.maxiter, 7))
+        near = maximise(self, theta, rough, terms, secant=True)
         return maximise(self, near.theta, search).after(near)
 
     def unit_score_products(self, theta: Array) -> tuple[Array, int]:

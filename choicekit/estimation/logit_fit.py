@@ -61,7 +61,9 @@ def _climb(
     """The optimum, and the terms at equal shares if separation is still possible."""
     sample = blocks.sample(len(theta))
     if sample is not None and (guess := _sample_maximum(kernel, sample, theta, search)) is not None:
-        return guess if rough else Likelihood(kernel, blocks).maximise_after(sample, guess, search), None
+        if rough:
+            return guess, None
+        return Likelihood(kernel, blocks).maximise_after(Likelihood(kernel, sample), guess, search), None
     likelihood = Likelihood(kernel, blocks)
     equal = identified(likelihood, search)
     optimum = maximise(likelihood, theta, search, None if theta.any() else equal)

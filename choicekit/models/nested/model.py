@@ -104,10 +104,11 @@ def _climb(problem: Problem, theta: Array, search: Search) -> Optimum:
     """A large fit starts from a sample's maximum, if every λ is moderate there."""
     sample = problem.blocks.sample(2 * len(theta))
     if sample is not None:
-        guess = maximise(problem.likelihood(sample), theta, search.brief(15, search.tolerance * 1e7))
+        of_sample = problem.likelihood(sample)
+        guess = maximise(of_sample, theta, search.brief(15, search.tolerance * 1e7))
         if (
             not guess.failure
             and (np.abs(np.log(guess.theta[problem.parameters.places_of(problem.parameters.groups[1])])) < 2.5).all()
         ):
-            return problem.likelihood().maximise_after(sample, guess, search)
+            return problem.likelihood().maximise_after(of_sample, guess, search)
     return maximise(problem.likelihood(), theta, search)

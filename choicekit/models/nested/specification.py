@@ -56,9 +56,9 @@ class NestedSpecification(LinearUtility):
 
     @property
     def layout(self) -> Layout:
-        """The kernel works on one nest at a time, so with many nests a block can be larger and stay in cache."""
+        """The kernel works on one nest at a time, so a block can be larger and stay in cache."""
         usual = super().layout
-        return replace(usual, numbers=usual.numbers * int(np.clip(len(self.nests or ()) // 5, 1, 8)))
+        return replace(usual, numbers=usual.numbers * int(np.clip(len(self.nests or ()) // 5, 2, 8)))
 
     @property
     def nest_columns(self) -> list[str]:
