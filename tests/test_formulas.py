@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from formulaic import model_matrix
+from hypothesis import given
+from hypothesis import strategies as st
 from simulation import (
     data_of,
     logit,
@@ -12,6 +14,7 @@ from simulation import (
 )
 
 import choicekit as ck
+from choicekit.design.formula import parse
 
 FRAME = logit_frame(300).assign(
     fuel=lambda f: np.random.default_rng(0).choice(["diesel", "electric", "petrol"], len(f)),
@@ -42,6 +45,16 @@ def test_columns_agree_with_formulaic(terms):
     theirs = ck.LogisticRegression("choice ~ 0 + " + " + ".join(expanded.columns[:-1]), expanded).fit()
     ours = ck.LogisticRegression(f"choice ~ {terms}", FRAME).fit()
     assert ours.params.to_dict() == pytest.approx(dict(zip(matrix.columns, theirs.params, strict=True)), abs=1e-6)
+
+
+_NAMES = st.sampled_from(["price", "x1", "a_b", "Price", "log", "C", "I", "e1", "in", "None", "True", "lambda"])
+
+
+@given(st.none() | _NAMES, st.lists(_NAMES, min_size=1, max_size=5), st.sampled_from(["", "|0", " | 0"]))
+def test_a_sum_of_columns_is_read_as_formulaic_reads_it(outcome, names, ending):
+    text = (f"{outcome} ~ " if outcome else "") + " + ".join(names) + ending
+    plain, padded = parse(text), parse(f" {text}")  # The padding sends it to formulaic.
+    assert (plain.outcome, plain.parts) == (padded.outcome, padded.parts)
 
 
 def test_parameter_names():

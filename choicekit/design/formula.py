@@ -18,6 +18,10 @@ MAX_TERMS = 3000
 FUNCTION_NAMES = ("log", "log1p", "exp", "sqrt", "abs", "center", "scale", "poly", "bs", "C", "I")
 _QUOTED = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|\^""")
 _PLACEHOLDER = re.compile(r"__quoted_(\d+)__")
+_NAME = r"[A-Za-z]\w*"
+_SUM_OF_COLUMNS = re.compile(
+    rf"(?!.*__)((?P<outcome>{_NAME}) *~ *)?(?P<columns>{_NAME}( *\+ *{_NAME}){{,99}})(?P<zero> *\| *0)?", re.ASCII
+)
 
 Factors = tuple[str, ...]
 """The expressions that a term multiplies. A bare column is always in backticks."""
@@ -93,7 +97,16 @@ def parse(text: object) -> Formula:
         raise ChoiceKitError(
             f"The formula comes first and is text, such as 'price + display', not {type(text).__name__}."
         )
-    return _parse(text)
+    return _sum_of_columns(text) or _parse(text)
+
+
+def _sum_of_columns(text: str) -> Formula | None:
+    """The commonest formula has nothing to expand, and importing formulaic takes far longer than a small fit."""
+    if not (found := _SUM_OF_COLUMNS.fullmatch(text)):
+        return None
+    names = dict.fromkeys(name.strip() for name in found["columns"].split("+"))
+    no_constants = [Part([], intercept=False)] if found["zero"] else []
+    return Formula(text, found["outcome"], [Part([(f"`{name}`",) for name in names]), *no_constants])
 
 
 @lru_cache(maxsize=64)
