@@ -4,8 +4,9 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
-from choicekit.aliases import Frame, Label
+from choicekit.aliases import Label
 from choicekit.errors import ChoiceKitError, listing, unknown
 
 PRIVATE = "choicekit "
@@ -59,10 +60,10 @@ def find(name: Label, known: Sequence[Label], kind: str = "column") -> Label:
     return found[0]
 
 
-def find_column(frame: Frame, name: Label) -> Label:
+def find_column(frame: pd.DataFrame, name: Label) -> Label:
     check_name(name, "A column is given by its name")
-    columns = list(frame.columns)
-    if name not in columns and name in getattr(frame.index, "names", ()):
+    columns = frame.columns.tolist()
+    if name not in columns and name in frame.index.names:
         raise ChoiceKitError(f"'{name}' is in the frame's index, not among its columns. Call reset_index() first.")
     return find(name, columns)
 

@@ -25,7 +25,7 @@ class Search:
     """The parameters that have no column in the basis."""
 
     def free_places(self, size: int) -> Array:
-        return np.setdiff1d(np.arange(size), self.held)
+        return np.delete(np.arange(size), list(self.held))
 
     def allows(self, step: Array) -> bool:
         """Whether a step keeps every equality. Each free parameter has its own column of the basis."""

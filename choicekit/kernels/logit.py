@@ -10,7 +10,6 @@ from choicekit.kernels.base import NOT_COMPUTED, Kernel, Terms, log_sum_exp, sof
 from choicekit.kernels.products import squares, squares_by_weight, weighted_squares
 from choicekit.kernels.slopes import Slopes, normalised_exp
 
-
 _FEW_OUTCOMES = 12
 """Up to here, a regression's information is quicker to sum by pairs of outcomes."""
 
