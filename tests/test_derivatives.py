@@ -8,6 +8,7 @@ import pytest
 from simulation import data_of, logit_frame, sales_frame, thinned
 
 import choicekit as ck
+from choicekit.estimation.barrier import ByEntries
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.kernels.logit import Logit
 
@@ -75,6 +76,32 @@ def check(model, hessian=True):
     kernel = likelihood.kernel
     scores = model.blocks.sum(lambda block: kernel.scores(theta, block, kernel.prepare(block)).sum(axis=1))
     np.testing.assert_allclose(scores, terms.gradient, atol=1e-9)
+
+
+class TestAProbitByItsCovariance:
+    @pytest.fixture
+    def entries(self):
+        model = MODELS["probit"](FORMULA, sets(0.7))
+        theta, specification = some_values(model), model.specification
+        likelihood = Likelihood(specification.kernel_at(theta), model.blocks)
+        entries = ByEntries(likelihood, specification.error_covariance, specification.parameters.weight_count)
+        return entries, entries.point(theta)
+
+    def test_the_gradient_with_the_barrier(self, entries):
+        entries, point = entries
+        numeric = differences(lambda at: entries.penalised(at, 0).value, point)
+        np.testing.assert_allclose(entries.penalised(point, 1).gradient, numeric, rtol=1e-5, atol=1e-5)
+
+    def test_the_information_of_the_barrier(self, entries):
+        entries, point = entries
+        numeric = differences(lambda at: entries.barrier(at).gradient, point)
+        np.testing.assert_allclose(-entries.barrier(point).information, numeric, rtol=1e-5, atol=1e-5)
+
+    def test_short_forward_differences_give_the_hessian(self, entries):
+        entries, point = entries
+        numeric = differences(lambda at: entries.unpenalised(at, 1).gradient, point)
+        hessian = entries.hessian(point, entries.unpenalised(point, 2).information)
+        np.testing.assert_allclose(-hessian, numeric, atol=1e-3 * np.abs(numeric).max())
 
 
 @pytest.mark.parametrize("keep", [1, 0.7, 0.2], ids=["complete", "ragged", "sparse"])

@@ -198,6 +198,39 @@ class TestProbitOnRaggedSets:
         assert np.log(fit.predict()[fit.model.cases.frame["choice"] == 1]).sum() == pytest.approx(fit.llf, abs=2)
 
 
+class TestAProbitWithTooFewCasesForItsBrands:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def frame(cls):
+        rng = np.random.default_rng(0)
+        frame = attributes(rng, 400, "abcdefg")
+        return choose(frame, systematic(frame) + rng.normal(0, 0.5**0.5, len(frame)))
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def fit(cls, frame):
+        return ck.MultinomialProbit("price + quality", data_of(frame), draws=32).fit()
+
+    def test_it_recovers_the_weights(self, fit):
+        assert_recovers(fit, TRUTH)
+
+    def test_it_says_that_a_penalty_holds_it(self, fit):
+        assert "small penalty" in " ".join(fit.alerts)
+
+    def test_its_likelihood_is_without_the_penalty(self, fit, frame):
+        assert np.log(fit.predict()[frame["choice"] == 1]).sum() == pytest.approx(fit.llf, abs=1)
+
+    def test_the_base_does_not_change_the_answer(self, fit, frame):
+        other = ck.MultinomialProbit("price + quality", data_of(frame), draws=32, base="e").fit()
+        np.testing.assert_allclose(other.predict(), fit.predict(), atol=0.03)
+
+
+def test_a_probit_that_starts_on_a_singular_covariance_is_no_fit():
+    model = ck.MultinomialProbit("price", data_of(logit_frame(120, seed=2)), draws=16)
+    with pytest.warns(ck.ChoiceKitWarning, match="start values"):
+        assert not model.fit(start={"corr:b:c": 1}).converged
+
+
 def test_probit_says_when_correlations_are_barely_identified():
     assert "barely identified" in str(ck.MultinomialProbit("price + quality", data_of(logit_frame(120, seed=2))).fit())
 

@@ -67,7 +67,7 @@ def maximise_within_bounds(
     while bounds := reached(optimum, search):
         theta, narrower = hold(optimum.theta, search, parameters, bounds)
         optimum = maximise(objective, theta, narrower, secant=secant)
-        # A simulator is rough at a bound, which may itself have trapped the search. Inside is away from 0.
+        # The bound may itself have trapped the search. Inside is away from 0.
         if any(bounds.values()) and (objective(optimum.theta, 1).gradient * optimum.theta)[list(bounds)].max() > 0:
             released = maximise(objective, optimum.theta, search, secant=secant)
             if not reached(released, search):

@@ -88,17 +88,15 @@ class CholeskyFactor(Group):
 
     is_normalised: bool = False
     """Whether the first standard deviation is 1, and so no parameter."""
-    least_own_part: float = 0.0
-    """How small a diagonal entry may be beside its row, which keeps the matrix from being singular."""
 
     null_is_on_boundary = True
     joint_subject = "one covariance matrix"
 
     @classmethod
-    def over(cls, labels: Sequence[str], is_normalised: bool = False, least_own_part: float = 0.0) -> Self:
+    def over(cls, labels: Sequence[str], is_normalised: bool = False) -> Self:
         pairs = [(row, column) for row in range(len(labels)) for column in range(row)]
         names = [f"sd:{label}" for label in labels] + [f"corr:{labels[column]}:{labels[row]}" for row, column in pairs]
-        return cls(names[is_normalised:], is_normalised, least_own_part)
+        return cls(names[is_normalised:], is_normalised)
 
     @property
     def size(self) -> int:
@@ -137,12 +135,6 @@ class CholeskyFactor(Group):
                 "and the correlations must lie between -1 and 1 and agree with each other."
             )
         return self.values_of(deviations[:, None] * np.linalg.cholesky(matrix))
-
-    def bounds_reached(self, values: Array, curvatures: Array) -> dict[int, float]:
-        root = self.root(values)
-        floors = self.least_own_part * np.linalg.norm(root, axis=1)
-        rows = np.flatnonzero(np.abs(np.diagonal(root)) < floors).tolist()
-        return {row * (row + 3) // 2 - self.is_normalised: np.copysign(floors[row], root[row, row]) for row in rows}
 
 
 class Simplex(Group):

@@ -1,7 +1,7 @@
 """The multinomial probit. An alternative is chosen if each rival's error, less its own, is below its lead."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -40,6 +40,8 @@ class Probit(Kernel[Contests]):
     originals: tuple[int, ...] = ()
     """For each alternative that a scenario added, the code of the one that it is like."""
     prediction_draws: int = _PREDICTION_DRAWS
+    anchor: Array = field(default_factory=lambda: np.empty(0))
+    """The weights by which estimation takes the strongest rivals first. That makes the simulation much more exact."""
 
     def rough(self) -> Self:
         return replace(self, prediction_draws=_ROUGH_DRAWS)
@@ -65,12 +67,13 @@ class Probit(Kernel[Contests]):
             factor = _with_copy(factor, original)
         return factor
 
-    def _contests(self, block: Block, winners: Array) -> Contests:
+    def _contests(self, block: Block, winners: Array, strengths: Array | float = 0.0) -> Contests:
         slots, cases = np.nonzero(winners)
         contests = np.arange(len(slots))[:, None]
         is_rival = block.present.T[cases]  # (contest, slot)
         is_rival[contests, slots[:, None]] = False
-        rivals = np.argsort(~is_rival, axis=1, kind="stable")[:, : max(is_rival.sum(axis=1).max(initial=0), 1)]
+        ranks = np.where(is_rival, -np.broadcast_to(strengths, winners.shape).T[cases], np.inf)
+        rivals = np.argsort(ranks, axis=1, kind="stable")[:, : max(is_rival.sum(axis=1).max(initial=0), 1)]
         is_real = is_rival[contests, rivals]
         alts, identity = np.broadcast_to(block.alts, winners.shape).T[cases], np.eye(self._alternatives)
         contrasts = identity[alts[contests, rivals]] - identity[alts[contests, slots[:, None]]]
@@ -78,7 +81,8 @@ class Probit(Kernel[Contests]):
 
     def prepare(self, block: Block) -> Contests:
         assert block.keys is not None
-        contests = self._contests(block, block.chosen > 0)
+        strengths = self.utility.values(self.anchor, block) if len(self.anchor) else 0.0
+        contests = self._contests(block, block.chosen > 0, strengths)
         return contests._replace(shifts=keyed_digits(block.keys[contests.cases], contests.rivals.shape[1], self.seed))
 
     def _simulate(self, theta: Array, block: Block, contests: Contests, draws: int) -> tuple[ghk.Simulation, Array]:

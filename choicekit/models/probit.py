@@ -12,7 +12,9 @@ from choicekit.design.layout import Layout
 from choicekit.design.missing import Missing
 from choicekit.display.sections import Section, Text
 from choicekit.errors import ChoiceKitError, NotProvided, check_count, check_seed, listing
+from choicekit.estimation.barrier import LEAST_OWN_PART, maximise_inside
 from choicekit.estimation.groups import CholeskyFactor
+from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import is_positive, scaled
 from choicekit.estimation.parameters import Parameters
 from choicekit.estimation.quasi_newton import maximise_by_scores
@@ -25,8 +27,6 @@ from choicekit.results.options import Options
 from choicekit.results.specification import LinearUtility
 
 MAX_ALTERNATIVES = 20
-_LEAST_OWN_PART = 0.05
-"""At a singular covariance the simulator is not smooth, so a fit is held this far inside that boundary."""
 _LOGIT_SCALE = 1.8
 """About the standard deviation of a difference of two Gumbel errors."""
 
@@ -50,7 +50,7 @@ class ProbitSpecification(LinearUtility):
                 f"A probit with {len(others) + 1:,} alternatives has {len(others) * (len(others) + 1) // 2 - 1:,} "
                 f"covariance parameters; the limit is {MAX_ALTERNATIVES} alternatives. Use NestedLogit or MixedLogit."
             )
-        return CholeskyFactor.over(others, is_normalised=True, least_own_part=_LEAST_OWN_PART)
+        return CholeskyFactor.over(others, is_normalised=True)
 
     def make_parameters(self) -> Parameters:
         return Parameters.of(self.design, self.error_covariance)
@@ -59,9 +59,13 @@ class ProbitSpecification(LinearUtility):
         originals = tuple(launch.like for launch in self.design.launches)
         return Probit(self.utility, self.options.draws, self.options.seed, originals)
 
+    def kernel_at(self, theta: Array) -> Probit:
+        return replace(self.make_kernel(), anchor=theta)
+
     @property
     def layout(self) -> Layout:
-        return Layout(simulated=True, named=True, extra_width=2 * self.options.draws)
+        # The work is in special functions and not in memory, so blocks are small enough for every core to have one.
+        return Layout(simulated=True, named=True, extra_width=2 * self.options.draws, numbers=400_000)
 
     @property
     def errors(self) -> ErrorStructure:
@@ -87,7 +91,12 @@ class ProbitFit(Fit):
             )
         root = covariance.root(self.theta[-len(covariance.names) :])
         unit_rows = root / np.linalg.norm(root, axis=1, keepdims=True)
-        if np.linalg.svd(unit_rows, compute_uv=False).min() < 1.01 * _LEAST_OWN_PART:
+        if self.estimation is not None and self.estimation.details.get("is_penalised"):
+            alerts.append(
+                "The likelihood is highest at a singular covariance of the errors, so a small penalty holds the fit "
+                "inside. The covariance is barely identified, and its standard errors are unreliable."
+            )
+        elif np.linalg.svd(unit_rows, compute_uv=False).min() < 1.01 * LEAST_OWN_PART:
             alerts.append(
                 "The errors' covariance is nearly singular, so it is barely identified and its standard errors are "
                 "unreliable."
@@ -161,7 +170,12 @@ class MultinomialProbit(Model):
         weights = problem.logit_start()[: problem.parameters.weight_count] / _LOGIT_SCALE
         independent = np.linalg.cholesky((np.eye(covariance.size) + 1) / 2)
         theta, search = problem.begin(np.append(weights, covariance.values_of(independent)))
-        optimum, search = maximise_by_scores(problem.likelihood(), theta, search, problem.parameters)
+        kernel = self.specification.kernel_at(theta)
+        likelihood, is_penalised = Likelihood(kernel, problem.blocks), False
+        if set(problem.parameters.joint) <= set(search.held):
+            optimum = maximise_by_scores(likelihood, theta, search, problem.parameters)[0]
+        else:
+            optimum, is_penalised = maximise_inside(likelihood, theta, search, covariance)
         fault = None
         if not optimum.failure and not is_positive(scaled(search.free(optimum.information))[0]):
             fault = (
@@ -169,4 +183,5 @@ class MultinomialProbit(Model):
                 "more draws or more cases, or hold the sd and corr parameters with fixed=."
             )
         note = f"Simulated by GHK with {options.draws} scrambled Sobol draws for each case (seed {options.seed})."
-        return problem.conclude(optimum, search, fault).noting(note)
+        theta, estimation = problem.conclude(optimum, search, fault).noting(note, is_penalised=float(is_penalised))
+        return Solution(theta, replace(estimation, kernel=kernel))

@@ -1,0 +1,148 @@
+"""Estimating a probit's covariance, which with little data often has its maximum at a singular one.
+
+The search is over the covariance's own entries, in which the likelihood is far nearer to a quadratic than it is in
+the Cholesky factor. At a singular covariance the simulator is rough, and a search ends nowhere. Such a fit is kept
+inside by a log barrier, with the weight of Chung, Gelman, Rabe-Hesketh, Liu and Dorie (2015). Other fits have none.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from choicekit.aliases import Array
+from choicekit.estimation.groups import CholeskyFactor
+from choicekit.estimation.optimiser import Objective, Optimum, Search, maximise
+from choicekit.kernels.base import Terms
+
+LEAST_OWN_PART = 0.05
+"""A covariance counts as singular if a difference keeps less than this much of its standard deviation to itself."""
+_WEIGHT = 0.5
+"""Of the barrier. It is about what each direction that would be empty costs in log-likelihood."""
+_MOST_REFUSALS = 4
+_STEP = 1e-4
+"""Of the Hessian's differences, in standard errors."""
+
+
+class Inside(NamedTuple):
+    optimum: Optimum
+    """Its value is without the barrier, and its information with it."""
+    is_penalised: bool
+
+
+class _PressesOnTheBoundary(Exception):
+    pass
+
+
+@dataclass
+class ByEntries:
+    """The likelihood at a point, which has the covariance's entries where `theta` has its factor's."""
+
+    likelihood: Objective
+    covariance: CholeskyFactor
+    first: int
+    """How many weights come before those."""
+    refusals: int = 0
+
+    def _symmetric(self, point: Array) -> Array:
+        lower = self.covariance.root(point[self.first :])
+        return lower + np.tril(lower, -1).T
+
+    def point(self, theta: Array) -> Array:
+        root = self.covariance.root(theta[self.first :])
+        return np.append(theta[: self.first], self.covariance.values_of(root @ root.T))
+
+    def theta(self, point: Array) -> Array:
+        return np.append(point[: self.first], self.covariance.values_of(np.linalg.cholesky(self._symmetric(point))))
+
+    @property
+    def _entries(self) -> tuple[Array, Array]:
+        rows, columns = np.indices((self.covariance.size,) * 2)
+        return self.covariance.values_of(rows), self.covariance.values_of(columns)
+
+    def slopes(self, theta: Array) -> Array:
+        """Of the point by `theta`."""
+        root, (rows, columns) = self.covariance.root(theta[self.first :]), self._entries
+        slopes = np.eye(len(theta))
+        slopes[self.first :, self.first :] = (rows[:, None] == rows) * root[np.ix_(columns, columns)]
+        slopes[self.first :, self.first :] += (columns[:, None] == rows) * root[np.ix_(rows, columns)]
+        return slopes
+
+    def _least_own_part(self, point: Array) -> float:
+        """Or 0, if the point is no covariance."""
+        matrix = self._symmetric(point)
+        if not np.isfinite(matrix).all() or np.linalg.eigvalsh(matrix)[0] < 1e-9 * matrix.trace():
+            return 0.0
+        return float((np.diagonal(np.linalg.inv(matrix)) * np.diagonal(matrix)).max() ** -0.5)
+
+    def _likelihood(self, point: Array, order: int) -> Terms:
+        theta = self.theta(point)
+        terms = self.likelihood(theta, order)
+        if order == 0:
+            return terms
+        back = np.linalg.inv(self.slopes(theta))
+        terms = terms._replace(gradient=terms.gradient @ back)
+        return terms if order == 1 else terms._replace(information=back.T @ terms.information @ back)
+
+    def barrier(self, point: Array) -> Terms:
+        """The log of the errors' generalised variance over their mean variance. Neither base nor scale changes it."""
+        matrix, (rows, columns), size = self._symmetric(point), self._entries, self.covariance.size
+        precision, counts = np.linalg.inv(matrix), 2 - (rows == columns)  # An entry off the diagonal stands twice.
+        centring = np.eye(size) - 1 / (size + 1)  # The base's own error counts in the mean.
+        spread = (centring * matrix).sum()
+        by_spread = counts * centring[rows, columns] / spread
+
+        value = np.linalg.slogdet(matrix)[1] - size * np.log(spread)
+        gradient = counts * precision[rows, columns] - size * by_spread
+        pairs = precision[np.ix_(rows, rows)] * precision[np.ix_(columns, columns)]
+        pairs += precision[np.ix_(rows, columns)] * precision[np.ix_(columns, rows)]
+        information = pairs * np.outer(counts, counts) / 2 - size * np.outer(by_spread, by_spread)
+        return Terms(_WEIGHT * value, *(_WEIGHT * np.pad(part, (self.first, 0)) for part in (gradient, information)))
+
+    def unpenalised(self, point: Array, order: int) -> Terms:
+        if self._least_own_part(point) >= LEAST_OWN_PART:
+            return self._likelihood(point, order)
+        self.refusals += 1
+        if self.refusals == _MOST_REFUSALS:
+            raise _PressesOnTheBoundary
+        return Terms(-np.inf)
+
+    def penalised(self, point: Array, order: int) -> Terms:
+        if not self._least_own_part(point):
+            return Terms(-np.inf)
+        terms, barrier = self._likelihood(point, order), self.barrier(point)
+        return Terms(
+            terms.value + barrier.value,
+            terms.gradient + barrier.gradient if order > 0 else terms.gradient,
+            terms.information + barrier.information if order > 1 else terms.information,
+        )
+
+    def hessian(self, point: Array, rough: Array) -> Array:
+        """The likelihood's information, by differences of its gradient. A `rough` one sets the steps."""
+        steps = _STEP / np.sqrt(np.where(np.diagonal(rough) > 1e-200, np.diagonal(rough), 1))
+        here = self._likelihood(point, 1).gradient
+        rows = np.array([here - self._likelihood(point + move, 1).gradient for move in np.diag(steps)])
+        rows /= steps[:, None]
+        return (rows + rows.T) / 2
+
+
+def maximise_inside(likelihood: Objective, theta: Array, search: Search, covariance: CholeskyFactor) -> Inside:
+    """The covariance's parameters are the last. Outer products of scores guide the first steps, and BFGS the last."""
+    entries, search = ByEntries(likelihood, covariance, len(theta) - len(covariance.names)), search.loosened(1e5)
+    rough = maximise(entries.penalised, entries.point(theta), search.brief(20, tolerance=0.5))
+    if not np.isfinite(rough.value):
+        return Inside(rough._replace(theta=theta), is_penalised=False)
+    top, is_penalised = None, False
+    with suppress(_PressesOnTheBoundary):
+        top = maximise(entries.unpenalised, rough.theta, search, secant=True)
+    if top is None or (top.failure and entries.refusals):
+        top, is_penalised = maximise(entries.penalised, rough.theta, search, secant=True), True
+    value, information = top.value, entries.hessian(top.theta, rough.information)
+    if is_penalised:
+        barrier = entries.barrier(top.theta)
+        value, information = value - barrier.value, information + barrier.information
+    theta = entries.theta(top.theta)
+    slopes = entries.slopes(theta)
+    top = top._replace(theta=theta, value=value, information=slopes.T @ information @ slopes)
+    return Inside(top.after(rough), is_penalised)
