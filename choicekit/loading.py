@@ -6,10 +6,12 @@ from choicekit import registry
 from choicekit.errors import ChoiceKitError, brief
 from choicekit.models.base import Model
 from choicekit.paths import FileName
+from choicekit.progress import with_progress
 from choicekit.results import saving
 from choicekit.results.fit import Fit
 
 
+@with_progress
 def load(path: FileName) -> Fit:
     """Open a file written by `Fit.save`. Nothing in the file is run as code.
 

@@ -1,6 +1,5 @@
 """The mixed and latent-class logits."""
 
-import io
 import sys
 import tracemalloc
 import types
@@ -24,7 +23,7 @@ from simulation import (
 )
 
 import choicekit as ck
-from choicekit.estimation import likelihood, progress
+from choicekit.estimation import likelihood
 from choicekit.kernels import devices, importance
 
 PEOPLE, TASKS = 700, 8
@@ -387,38 +386,18 @@ def test_gpu_without_cupy_says_how_to_install_it(monkeypatch):
         mixed(logit_frame(60, tasks=6), random=BOTH).fit(device="gpu")
 
 
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
+def test_an_interrupted_fit_leaves_the_model_usable(monkeypatch):
+    model, passes = mixed(panel(RECOVERIES["normal"][0], people=100), random=BOTH, draws=32), iter(range(3))
 
+    def interrupt():
+        if next(passes, None) is None:
+            raise KeyboardInterrupt
 
-class TestAnInterruptedFit:
-    @pytest.fixture
-    def model(self):
-        return mixed(panel(RECOVERIES["normal"][0], people=100), random=BOTH, draws=32)
-
-    @pytest.fixture
-    def terminal(self, model, monkeypatch):
-        passes = iter(range(3))
-
-        def interrupt():
-            progress.count_pass()
-            if next(passes, None) is None:
-                raise KeyboardInterrupt
-
-        with monkeypatch.context() as patch:
-            patch.setattr(sys, "stderr", terminal := Terminal())
-            patch.setattr(progress, "DELAY_SECONDS", 0)
-            patch.setattr(likelihood, "count_pass", interrupt)
-            with pytest.raises(KeyboardInterrupt):
-                model.fit()
-        return terminal
-
-    def test_it_had_shown_its_progress(self, terminal):
-        assert "Mixed logit" in terminal.getvalue()
-
-    def test_it_leaves_the_model_usable(self, model, terminal):
-        assert model.fit().converged
+    with monkeypatch.context() as patch:
+        patch.setattr(likelihood, "count_pass", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit()
+    assert model.fit().converged
 
 
 class TestLatentClass:

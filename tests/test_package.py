@@ -14,7 +14,19 @@ import choicekit as ck
 
 PACKAGE = Path(__file__).parents[1] / "choicekit"
 LAYERS = [
-    *("aliases", "errors", "registry", "threads", "paths", "data", "examples", "readers", "design", "kernels"),
+    *(
+        "aliases",
+        "errors",
+        "registry",
+        "threads",
+        "progress",
+        "paths",
+        "data",
+        "examples",
+        "readers",
+        "design",
+        "kernels",
+    ),
     *(
         "estimation",
         "display",

@@ -20,6 +20,7 @@ from choicekit.data.outside import append_alternative, find_undeclared, with_out
 from choicekit.data.roles import HistoryColumn, LabelCase, Roles, role_column
 from choicekit.data.source import Source
 from choicekit.errors import ChoiceKitError, listing
+from choicekit.progress import with_progress
 
 
 class ChoiceData(LongCases):
@@ -90,6 +91,7 @@ class ChoiceData(LongCases):
         check_outside_is_offered(data)
         return data  # type: ignore[return-value]
 
+    @with_progress
     def __init__(
         self,
         frame: Frame,
@@ -117,6 +119,7 @@ class ChoiceData(LongCases):
         check_outside_is_offered(self)
 
     @classmethod
+    @with_progress
     def from_wide(
         cls,
         frame: Frame,
@@ -216,6 +219,7 @@ class ChoiceData(LongCases):
             )
         return data
 
+    @with_progress
     def with_outside_option(self, label: Label = "none", market_size: str | float | None = None) -> Self:
         """Add "bought nothing" to every case that lacks it. It is chosen in the cases where no row is.
 
@@ -259,6 +263,7 @@ class ChoiceData(LongCases):
             return sized.with_origin(replace(sized.origin, size_of_every_market=float(market_size)))
         return self.offering_outside(label, role_column(self.table, "market_size", market_size))
 
+    @with_progress
     def with_loyalty(self, smoothing: float = 0.8, order: str | None = None, dayfirst: bool | None = None) -> Self:
         """Add the column ``loyalty``: the panel member's exponentially smoothed earlier choices.
 

@@ -11,10 +11,12 @@ from choicekit.display.document import Comparison
 from choicekit.display.numbers import Format, cell
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, listing
+from choicekit.progress import with_progress
 from choicekit.results import summary
 from choicekit.results.fit import Fit
 
 
+@with_progress
 def compare(fits: Mapping[str, Fit], holdout: ChoiceData | None = None) -> Comparison:
     """Estimates, standard errors and measures of fit, with a column for each model.
 

@@ -20,6 +20,7 @@ from choicekit.display.document import Displayable
 from choicekit.display.numbers import Format
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError
+from choicekit.progress import with_progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,6 +128,7 @@ def _test(levels: Array, chosen: Array, shown: Array, case: Array, cluster: Arra
     return {"χ²": statistic, "df": size - 1, "p": chdtrc(size - 1, statistic), "p, clustered": clustered}
 
 
+@with_progress
 def counts(data: ChoiceData, attributes: Sequence[str] | str | None = None, by: str | None = None) -> Counts:
     """How often each level was chosen when it was shown, with a χ² for each attribute. It needs no model.
 

@@ -6,6 +6,7 @@ import pandas as pd
 from choicekit.aliases import Array, Frame, Label
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError
+from choicekit.progress import with_progress
 from choicekit.results.fit import Fit, checked
 from choicekit.results.worths.averages import Averages
 from choicekit.results.worths.panel import Panel
@@ -19,6 +20,7 @@ def _shares_of_ranges(utilities: dict[Label, Array], weights: Array) -> Array:
     return ranges / np.maximum(ranges.sum(axis=2, keepdims=True), 1e-300)
 
 
+@with_progress
 def importances(fit: Fit, by: str | None = None, data: Frame = None) -> Averages:
     """Attribute importances: each person's, then averaged.
 

@@ -6,6 +6,7 @@ from scipy.special import chdtrc
 from choicekit.diagnostics.chi_squared import ChiSquaredTest
 from choicekit.diagnostics.containment import contains_variables, have_rows, relation_of_errors
 from choicekit.errors import ChoiceKitError, listing
+from choicekit.progress import with_progress
 from choicekit.results.fit import Fit, checked
 
 _UNRELATED = "neither model is a special case of the other"
@@ -25,6 +26,7 @@ def same_data(one: Fit, other: Fit) -> bool:
     )
 
 
+@with_progress
 def lr_test(small: Fit, large: Fit) -> ChiSquaredTest:
     """The likelihood-ratio test of a model against a larger one that contains it.
 

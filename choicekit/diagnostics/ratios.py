@@ -10,6 +10,7 @@ from choicekit.design.design import Design
 from choicekit.design.slopes import trend_of_levels, utility_slopes
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError, listing
+from choicekit.progress import with_progress
 from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.fit import Fit, checked
 
@@ -45,6 +46,7 @@ def odds_ratios(fit: Fit) -> Estimate:
     return log_odds.transformed(np.exp, "ratio")
 
 
+@with_progress
 def wtp(fit: Fit, price: str, at: float | Mapping[str, Label] | None = None) -> Estimate:
     """Willingness to pay, −β / (∂V/∂price), with Fieller intervals.
 

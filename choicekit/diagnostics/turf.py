@@ -17,7 +17,7 @@ from choicekit.display.document import Displayable
 from choicekit.display.estimate import LOWER, UPPER
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, brief, check_count, listing
-from choicekit.estimation.progress import count_pass, progress
+from choicekit.progress import count_pass, progress
 from choicekit.results.fit import Fit, checked
 from choicekit.results.worths.panel import Panel
 from choicekit.results.worths.utilities import MOST_VALUES, scorer

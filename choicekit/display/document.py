@@ -8,6 +8,7 @@ import pandas as pd
 
 from choicekit.display import render
 from choicekit.display.sections import Section, Table
+from choicekit.progress import with_progress
 
 
 class Displayable(ABC):
@@ -50,9 +51,11 @@ class Displayable(ABC):
         """
         return render.to_latex(self.sections())
 
+    @with_progress
     def _repr_html_(self) -> str:
         return render.to_html(self.sections())
 
+    @with_progress
     def __repr__(self) -> str:
         return render.to_text(self.sections())
 

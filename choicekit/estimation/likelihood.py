@@ -13,9 +13,9 @@ from choicekit.data.clusters import Clusters
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks, Shard, sum_by_group
 from choicekit.estimation.optimiser import Optimum, Search, maximise, newton_step
-from choicekit.estimation.progress import count_pass
 from choicekit.kernels.base import Kernel, Prepared, Terms
 from choicekit.kernels.scale import with_scale
+from choicekit.progress import count_pass
 
 T = TypeVar("T")
 Shards = tuple[Shard[Block], Shard[Prepared]]

@@ -17,7 +17,6 @@ from choicekit.display.files import write_table
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, check_count, check_flag, check_seed, listing
 from choicekit.estimation.identification import collinear_set
-from choicekit.estimation.progress import progress
 from choicekit.experiments import efficiency, fieldwork, inputs
 from choicekit.experiments.balance import balance_sections
 from choicekit.experiments.coding import NONE_WEIGHT, Coding, by_name
@@ -26,6 +25,7 @@ from choicekit.experiments.rules import Dominance
 from choicekit.experiments.sample_size import ALIKE_NOTE, SampleSize, for_power, for_precision
 from choicekit.experiments.search import Search
 from choicekit.paths import FileName, check_writable, to_path
+from choicekit.progress import progress, with_progress
 from choicekit.readers.surveys import sawtooth, tasks
 from choicekit.threads import single_threaded_blas
 
@@ -196,6 +196,7 @@ class Experiment(Displayable):
             *balance_sections(self._designs, self._coding.profiles.levels, self._is_maxdiff),
         ]
 
+    @with_progress
     def sample_size(
         self,
         precision: Amounts | None = None,
@@ -238,6 +239,7 @@ class Experiment(Displayable):
         effects = expected if effect is None else inputs.aims(self._coding, "effect", effect)
         return for_power(self._errors(spread), effects, power, note)
 
+    @with_progress
     def simulate(
         self,
         people: int,
@@ -299,6 +301,7 @@ class Experiment(Displayable):
             self._designs, self._holdout, list(self._coding.profiles.levels), self._is_maxdiff
         )
 
+    @with_progress
     def save(self, path: FileName, labels: FileName | None = None) -> None:
         """Write the design in the layout that Sawtooth's software imports, and `read_survey` takes as ``design=``.
 

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.special import expit
 
 from choicekit.aliases import Array
-from choicekit.estimation.progress import count_pass, set_stage
 from choicekit.experiments.balance import even_out_levels, even_out_places
 from choicekit.experiments.coding import Coding
 from choicekit.experiments.efficiency import normal_draws
 from choicekit.experiments.rules import Dominance
+from choicekit.progress import count_pass, set_stage
 
 _RANDOM_CANDIDATES, _SWAPS = 6, 12
 _REPEAT_PENALTY, _DOMINANCE_PENALTY = 1e8, 1e4

@@ -20,12 +20,14 @@ from choicekit.market.limits import parts_beyond_range, resting_on_market_size
 from choicekit.market.opening import open_market
 from choicekit.market.prices.equilibrium import Reaction
 from choicekit.market.whole import outline_of, relisted
+from choicekit.progress import with_progress
 from choicekit.results.fit import Fit, checked
 
 Result = TypeVar("Result", bound=Estimate)
 
 
 class MarketBase(Displayable):
+    @with_progress
     def __init__(
         self,
         fit: Fit,

@@ -23,6 +23,7 @@ from choicekit.market.prices.tables import PriceChange, price_change
 from choicekit.market.sales import Sales, sales_change
 from choicekit.market.shares import CATEGORY_TITLE, of_category
 from choicekit.market.surplus import surplus_change
+from choicekit.progress import with_progress
 
 MOST_CELLS = 2e8
 """Cases times alternatives, beyond which the source of volume is refused."""
@@ -74,6 +75,7 @@ class Change(Estimate):
         return np.maximum(old.uncertainty.centred(found), 0) if old.population.is_drawn else found
 
     @property
+    @with_progress
     def source_of_volume(self) -> Estimate:
         """Who gains from whom: the share that moves from each loser (row) to each gainer (column)."""
         flows, labels = self._flows, self.estimate.index
@@ -89,6 +91,7 @@ class Change(Estimate):
         )
 
     @property
+    @with_progress
     def cannibalisation(self) -> Estimate | None:
         """For each launched product, the part of its share that comes from the owner's other products."""
         labels, existing = self.estimate.index, self._old.cases.alternatives
@@ -118,6 +121,7 @@ class Change(Estimate):
             return matches(like, existing)
         return [label for label in offers.siblings_of(launch) if label in existing]
 
+    @with_progress
     def sales(self, by: str | None = None) -> Sales:
         """The change in units, revenue and profit.
 
@@ -140,6 +144,7 @@ class Change(Estimate):
         """
         return sales_change(self._old, self._new, by, self.alerts)
 
+    @with_progress
     def prices(self, by: str | list[str] | None = None) -> PriceChange:
         """The change in the mean price of each product that both markets have.
 
@@ -163,6 +168,7 @@ class Change(Estimate):
         """
         return price_change(self._old, self._new, by, self.alerts)
 
+    @with_progress
     def wtp(self, product: Label) -> Estimate:
         """Willingness to pay for this scenario, as the price rise that returns a product to its former share.
 
@@ -192,6 +198,7 @@ class Change(Estimate):
         return Estimate.shaped(interval, ["per choice"], None, f"Change in consumer surplus, in units of {self._price}")
 
     @property
+    @with_progress
     def surplus(self) -> Estimate | None:
         """The change in consumer surplus for each choice, in money; None where the model defines none."""
         try:

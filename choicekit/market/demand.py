@@ -25,6 +25,7 @@ from choicekit.kernels.slopes import Slopes
 from choicekit.market import sampling
 from choicekit.market.offers import NUDGE, Offered, Offers
 from choicekit.market.population import Choosers, Population
+from choicekit.progress import count_pass
 
 ESTIMATE = slice(1)
 """The first point alone."""
@@ -179,6 +180,7 @@ class Demand:
 
     def total(self, of_block: Callable[[Offered], Array]) -> Array:
         self.population.learnt()
+        count_pass()
         return self.offers.blocks.sum(of_block)
 
     def _probabilities(self, offered: Offered) -> Iterator[Array]:

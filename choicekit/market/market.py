@@ -23,6 +23,7 @@ from choicekit.market.prices.questions import PriceQuestions
 from choicekit.market.sales import Sales, sales
 from choicekit.market.shares import Shares, segments_of, shares_table
 from choicekit.market.whole import grouped, outline_of
+from choicekit.progress import with_progress
 
 
 class Market(PriceQuestions, LineQuestions):
@@ -62,6 +63,7 @@ class Market(PriceQuestions, LineQuestions):
             return shares.sections()
         return self.prices().sections() + replace(shares, alerts=(), notes=()).sections()
 
+    @with_progress
     def shares(self, by: str | None = None, first_choice: bool = False) -> Shares:
         """Market shares: the mean predicted probabilities over the actual cases.
 
@@ -98,6 +100,7 @@ class Market(PriceQuestions, LineQuestions):
         table = shares_table(outline, shares, uncertainty, labels, self._titled(title), self._alerts())
         return self._noted(replace(table, notes=tuple(notes)))
 
+    @with_progress
     def sales(self, by: str | None = None) -> Sales:
         """Units, revenue and profit, summed over the cases with their weights or counts as given.
 
@@ -120,6 +123,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._noted(sales(self._parts, by, self._titled("Predicted sales"), self._alerts()))
 
+    @with_progress
     def elasticities(self, column: str, of: Label = None) -> Estimate:
         """Own and cross elasticities of the market shares.
 
@@ -145,6 +149,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._noted(replace(responses.elasticities(self._demand, column, of), alerts=self._response_alerts()))
 
+    @with_progress
     def diversion(self, column: str, of: Label = None) -> Estimate:
         """Where the sales go that a product loses when its price rises a little.
 
@@ -166,6 +171,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._noted(replace(responses.diversion(self._demand, column, of), alerts=self._response_alerts()))
 
+    @with_progress
     def marginal_effects(self, column: str, of: Label = None) -> Estimate:
         """Average marginal effects on the shares; for a 0/1 column such as a display, the lift from 0 to 1.
 
@@ -189,6 +195,7 @@ class Market(PriceQuestions, LineQuestions):
             replace(responses.marginal_effects(self._demand, column, of), alerts=self._response_alerts())
         )
 
+    @with_progress
     def scale(self, column: str, factors: float | Mapping[Label, float]) -> Self:
         """Multiply a column.
 
@@ -210,6 +217,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._in_each_part(partial(scenarios.scale, name=column, factors=factors))
 
+    @with_progress
     def shift(self, column: str, amounts: float | Mapping[Label, float]) -> Self:
         """Add to a column.
 
@@ -231,6 +239,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._in_each_part(partial(scenarios.shift, name=column, amounts=amounts))
 
+    @with_progress
     def set(self, column: str, values: Label) -> Self:
         """Give a column one value in every case.
 
@@ -252,6 +261,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._in_each_part(partial(scenarios.set_values, name=column, values=values))
 
+    @with_progress
     def remove(self, *alternatives: Label) -> Self:
         """Take alternatives off the market.
 
@@ -271,6 +281,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._in_each_part(partial(scenarios.remove, alternatives=alternatives))
 
+    @with_progress
     def add(self, name: Label, /, like: Label, nest: str | None = None, **values: Label) -> Self:
         """Launch a product that is like an existing one.
 
@@ -298,6 +309,7 @@ class Market(PriceQuestions, LineQuestions):
         """
         return self._in_each_part(partial(scenarios.launch, name=name, like=like, nest=nest, values=values))
 
+    @with_progress
     def calibrate(self, shares: Mapping[Label, float]) -> Self:
         """Move the constants so that the market has known shares.
 
@@ -321,6 +333,7 @@ class Market(PriceQuestions, LineQuestions):
         targets = {label: number(share, "shares") for label, share in shares.items()}
         return self._then(scenarios.Step(calibrated(self._demand, targets), "calibrate", is_a_start=True))
 
+    @with_progress
     def versus(self, before: "Market", price: str | None = None, own: Label = None) -> Change:
         """Compare this scenario with another on the same cases.
 

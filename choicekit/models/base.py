@@ -24,12 +24,12 @@ from choicekit.estimation.constraints import Constraints
 from choicekit.estimation.covariance import Covariance, Groups, Kind, choose_kind, find_clusters
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.parameters import NamedValues
-from choicekit.estimation.progress import progress
 from choicekit.estimation.quasi_newton import maximise_by_scores
 from choicekit.models.control import fit_first_stage, two_step_covariance
 from choicekit.models.problem import Problem, Solution
 from choicekit.models.scale import check_scale, settings_of
 from choicekit.models.specifying import specify
+from choicekit.progress import progress, with_progress
 from choicekit.results.estimation import Estimation
 from choicekit.results.fit import Fit
 from choicekit.results.options import Options
@@ -63,6 +63,7 @@ class Model(Training):
     def __init__(self, formula: str, data: ChoiceData, missing: Missing = "raise", *, base: Label = None) -> None:
         self.build(formula, data, missing, Options(base=base))
 
+    @with_progress
     def build(
         self, formula: str, data: Frame, missing: Missing, options: Options, alternatives: Sequence[Label] = ()
     ) -> None:

@@ -14,6 +14,7 @@ from choicekit.data.names import as_list, find
 from choicekit.data.roles import LabelCase
 from choicekit.errors import ChoiceKitError, brief, check_option, listing
 from choicekit.paths import FileName, to_path
+from choicekit.progress import with_progress
 from choicekit.readers import cells, labelled, workbooks
 from choicekit.readers.delimited import read_delimited
 from choicekit.readers.surveys.layouts import CHO_SUFFIX, is_only_a_survey, use_read_survey
@@ -21,6 +22,7 @@ from choicekit.readers.surveys.layouts import CHO_SUFFIX, is_only_a_survey, use_
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
+@with_progress
 def read(
     path: FileName,
     case: str | Sequence[str] | None = None,

@@ -6,10 +6,10 @@ from dataclasses import replace
 from choicekit.display.numbers import cell
 from choicekit.display.sections import Heading, Section, Text
 from choicekit.errors import ChoiceKitError, brief
-from choicekit.estimation.progress import count_pass, set_stage
 from choicekit.market.change import Change
 from choicekit.market.market import Market
 from choicekit.market.sales import Sales
+from choicekit.progress import count_pass, set_stage
 from choicekit.reporting import appendix, purchases, survey
 from choicekit.reporting.chapter import Chapter
 from choicekit.reporting.request import Request, Scenario

@@ -7,10 +7,10 @@ from choicekit.data.segments import segments_of
 from choicekit.display.document import Document
 from choicekit.display.sections import Heading, Section
 from choicekit.errors import ChoiceKitError, brief, check_seed
-from choicekit.estimation.progress import progress
 from choicekit.market.accounts import Costs
 from choicekit.models.nested.tree import Nests
 from choicekit.paths import FileName, check_writable, to_path, write_file
+from choicekit.progress import progress
 from choicekit.reporting.chapters import chapters
 from choicekit.reporting.request import Request, Scenario
 from choicekit.results.fit import Fit, checked

@@ -17,6 +17,7 @@ from choicekit.display.estimate import LOWER, UPPER, Estimate
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, check_option, warn
 from choicekit.paths import FileName
+from choicekit.progress import with_progress
 from choicekit.results import instruments, saving, summary
 from choicekit.results.alerts import wrong_sign
 from choicekit.results.blank_rows import refuse_misread_outside
@@ -143,6 +144,7 @@ class Fit(Statistics, Displayable):
         values = self.measures | {"llf": self.llf, "aic": self.aic, "bic": self.bic}
         return pd.Series({label: values[key] for key, (label, _) in summary.MEASURES.items() if key in values})
 
+    @with_progress
     def summary(self) -> Document:
         """The estimates, the measures of fit and anything that needs care, as a table.
 
@@ -182,6 +184,7 @@ class Fit(Statistics, Displayable):
             *self.instrument_sections(),
         ]
 
+    @with_progress
     def plot(
         self, kind: Literal["coefficients", "model"] = "coefficients", ax: "Axes | None" = None, x: str | None = None
     ) -> "Axes":
@@ -220,6 +223,7 @@ class Fit(Statistics, Displayable):
 
     # Conjoint and MaxDiff.
 
+    @with_progress
     def utilities(self, by: str | None = None, scale: "Scale | None" = None, data: Frame = None) -> "Averages":
         """The utility of every level, the base included: each person's, then averaged.
 
@@ -286,6 +290,7 @@ class Fit(Statistics, Displayable):
         self._warn_if_unconverged()
         return self.require_training("predict without data").given if data is None else self.accept(data)
 
+    @with_progress
     def predict(self, data: Frame = None) -> Frame:
         """Choice probabilities.
 
@@ -316,6 +321,7 @@ class Fit(Statistics, Displayable):
 
     # The file.
 
+    @with_progress
     def save(self, path: FileName) -> None:
         """Write the estimates, their covariance and the frozen formula as JSON, with no respondent rows.
 

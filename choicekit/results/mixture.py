@@ -9,6 +9,7 @@ from choicekit.design.building import BlockBuilder
 from choicekit.design.layout import Cut
 from choicekit.display.estimate import Estimate
 from choicekit.errors import ChoiceKitError
+from choicekit.progress import with_progress
 from choicekit.results.fit import Fit
 from choicekit.results.histories import histories_for
 from choicekit.results.people import NEEDS_PANEL, History, find_members
@@ -20,6 +21,7 @@ _NOBODY_KNOWN = "No panel member in the data appears in the history. Check that 
 class MixtureFit(Fit):
     """A fit that can also learn about each person from their choices."""
 
+    @with_progress
     def partworths(self, history: Frame = None) -> Estimate:
         """Each person's weights, given their choices.
 
@@ -55,6 +57,7 @@ class MixtureFit(Fit):
         title = "Part-worths of each person, given their choices"
         return Estimate.shaped(interval, choices.people, names, title, alerts=self.alerts)
 
+    @with_progress
     def predict(self, data: Frame = None, history: Frame = None) -> Frame:
         """Choice probabilities, for new people or for known ones.
 

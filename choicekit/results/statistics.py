@@ -15,6 +15,7 @@ from choicekit.errors import ChoiceKitError, check_option
 from choicekit.estimation.complexity import Complexity, effective_complexity
 from choicekit.estimation.covariance import Covariance, Groups, Kind
 from choicekit.estimation.uncertainty import DeltaMethod, NoUncertainty, Uncertainty
+from choicekit.progress import with_progress
 from choicekit.results.estimation import Estimation
 from choicekit.results.profiles import Profiles
 from choicekit.results.saving import Content
@@ -83,6 +84,7 @@ class Statistics(Values):
         """Which covariance is in use: "hessian", "robust", "cluster" or "posterior"."""
         return self.require_covariance("The covariance").kind
 
+    @with_progress
     def with_cov(self, kind: Kind, groups: Groups = None) -> Self:
         """The same estimates with other standard errors.
 

@@ -21,12 +21,14 @@ from choicekit.kernels.tastes import Distribution
 from choicekit.models.nested.columns import nest_columns
 from choicekit.models.nested.tree import Branch, Nests
 from choicekit.models.rivals import is_plain_logit
+from choicekit.progress import with_progress
 from choicekit.results.claims import INDEPENDENT_GUMBEL
 from choicekit.results.fit import Fit, checked
 
 _MOST_TASTES = 6
 
 
+@with_progress
 def iia_test(
     fit: Fit, nests: Nests | str | Sequence[str] | None = None, drop: Label = None, alpha: float = 0.05, seed: int = 0
 ) -> "IIATest":
@@ -109,6 +111,7 @@ class IIATest(Displayable):
         self.method = wording.method(self._evidence)
 
     @property
+    @with_progress
     def hausman(self) -> pd.DataFrame:
         """The Hausman–McFadden test by dropped alternative, in its classic and its sandwich form."""
         return self._hausman(self._evidence.popular)
@@ -141,6 +144,7 @@ class IIATest(Displayable):
         return is_plain_logit(self._fit) and self._fit.specification.sample.roles.alt is not None
 
     @cached_property
+    @with_progress
     def suggested_fit(self) -> Fit | None:
         """The nested logit with `suggested_nests`, or None."""
         if not self.rejected or not self._can_be_relaxed:
@@ -151,6 +155,7 @@ class IIATest(Displayable):
         return search.best(candidate_trees(self._evidence.closeness, self._evidence.paired), self._proposed)
 
     @property
+    @with_progress
     def suggested_nests(self) -> dict[str, list[Label]] | list[str] | None:
         """A tree or columns for `NestedLogit`, already fitted, whose λ are all below 1 by a robust Wald test.
 
@@ -162,6 +167,7 @@ class IIATest(Displayable):
         return copy.deepcopy(specification.nest_columns or specification.nests)
 
     @property
+    @with_progress
     def verdict(self) -> str:
         """What was found, and what to fit next, in plain sentences."""
         if not self.rejected:
@@ -170,6 +176,7 @@ class IIATest(Displayable):
         return " ".join([self.findings, *advice])
 
     @property
+    @with_progress
     def suggested_tastes(self) -> dict[str, Distribution]:
         """A distribution for each taste that seems to differ, for `MixedLogit`; empty if there are none."""
         specification = self._fit.specification
@@ -186,6 +193,7 @@ class IIATest(Displayable):
         return tastes
 
     @property
+    @with_progress
     def findings(self) -> str:
         """The verdict without its advice, which needs no other fit."""
         return wording.findings(self._evidence, self._alpha)

@@ -17,6 +17,7 @@ from choicekit.display.numbers import Format
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, check_option, check_share
 from choicekit.models.base import FitOptions, Model, model_of
+from choicekit.progress import with_progress
 from choicekit.results.fit import Fit, checked
 from choicekit.results.new_data import offering_outside
 from choicekit.results.people import find_members
@@ -76,6 +77,7 @@ class Validation(Displayable):
         return plots.calibration(self.calibration, "Calibration on held-out data", ax)
 
 
+@with_progress
 def validate(
     model: Model | Fit,
     by: Literal["member", "time"] = "member",

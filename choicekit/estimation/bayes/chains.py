@@ -9,7 +9,7 @@ from choicekit.aliases import Array
 from choicekit.estimation.bayes import convergence
 from choicekit.estimation.bayes.people import SINGLE, People, Tastes, by_chain
 from choicekit.estimation.bayes.population import Population, PopulationSteps
-from choicekit.estimation.progress import count_pass, set_stage
+from choicekit.progress import count_pass, set_stage
 
 CHAINS, WARM_UP = 4, 200
 _NEW_MASSES = (0, 15, 40, 80, 130)

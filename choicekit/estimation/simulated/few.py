@@ -11,7 +11,6 @@ from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, maximise
 from choicekit.estimation.parameters import Parameters
-from choicekit.estimation.progress import set_stage
 from choicekit.estimation.simulated.accuracy import (
     ACCEPTED_ERROR,
     MOST_DRAWS,
@@ -22,6 +21,7 @@ from choicekit.estimation.simulated.accuracy import (
     turned_positive,
     unsettled,
 )
+from choicekit.progress import set_stage
 
 _MOST_RECENTRING = 80
 """After this many steps the draws stay where they are, so that a fit cannot chase them for ever."""

@@ -13,7 +13,6 @@ from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, maximise
 from choicekit.estimation.parameters import Parameters
-from choicekit.estimation.progress import set_stage
 from choicekit.estimation.simulated.accuracy import (
     ACCEPTED_ERROR,
     MOST_DRAWS,
@@ -27,6 +26,7 @@ from choicekit.estimation.simulated.accuracy import (
 from choicekit.estimation.simulated.pivoting import Pivoting
 from choicekit.estimation.simulated.scoring import climb_by_scoring, scoring_terms
 from choicekit.kernels.mixed import Mixed
+from choicekit.progress import set_stage
 
 _SCORING_TOLERANCE, _HESSIAN_TOLERANCE = 0.01, 0.1
 """Both are below the simulation's own noise."""

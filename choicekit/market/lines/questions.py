@@ -11,9 +11,11 @@ from choicekit.market.base import MarketBase
 from choicekit.market.lines.best import BestLine, LevelCosts, Objective, Request, best_line
 from choicekit.market.lines.lineup import lineup
 from choicekit.market.lines.sensitivity import Sensitivity, sensitivity
+from choicekit.progress import with_progress
 
 
 class LineQuestions(MarketBase):
+    @with_progress
     def lineup(self, products: pd.DataFrame) -> Self:
         """The market in which every person faces these products, with their own tastes and sampling weight.
 
@@ -40,6 +42,7 @@ class LineQuestions(MarketBase):
         """
         return self._then(lineup(self._demand, products))
 
+    @with_progress
     def sensitivity(self, product: Label, options: Mapping[str, Label] | None = None) -> Sensitivity:
         """A product's share with each level of each attribute in turn, while all else stays.
 
@@ -63,6 +66,7 @@ class LineQuestions(MarketBase):
         """
         return self._noted(sensitivity(self._demand, product, options, self._response_alerts()))
 
+    @with_progress
     def best_line(
         self,
         options: Mapping[str, Label],

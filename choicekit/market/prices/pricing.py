@@ -16,6 +16,7 @@ from choicekit.errors import check_option, listing
 from choicekit.estimation.uncertainty import Interval
 from choicekit.market.prices.limits import Limits
 from choicekit.market.prices.profit import Profit
+from choicekit.progress import with_progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,6 +44,7 @@ class Pricing(Estimate):
     _is_limited: bool
 
     @cached_property
+    @with_progress
     def _curves(self) -> "tuple[Curve, Curve, Curve]":
         limited = ["The curves ignore the floor and the gaps, which keep the dashed best prices off their peaks."]
         return _curves(

@@ -13,9 +13,11 @@ from choicekit.market.prices.best import Bounds, Cost, Gaps, Request, best_price
 from choicekit.market.prices.costs import implied_costs
 from choicekit.market.prices.equilibrium import Reaction, equilibrium, held_products
 from choicekit.market.prices.pricing import Pricing
+from choicekit.progress import with_progress
 
 
 class PriceQuestions(MarketBase):
+    @with_progress
     def prices(self, by: str | list[str] | None = None) -> Estimate:
         """Each product's mean price and, if the market has costs, its cost and margin.
 
@@ -37,6 +39,7 @@ class PriceQuestions(MarketBase):
         """
         return self._noted(tables.prices(self._demand, by, self._titled("Mean prices"), self._alerts()))
 
+    @with_progress
     def best_price(
         self,
         alternatives: Label,
@@ -89,6 +92,7 @@ class PriceQuestions(MarketBase):
             best_price(demand, Request(alternatives, cost, price, bounds, by, volume_floor, gaps), alerts)
         )
 
+    @with_progress
     def equilibrium(self, owner: Owners = None, by: str | list[str] | None = None, hold: Label = None) -> Self:
         """The market at Bertrand–Nash prices, from which no owner gains by moving alone.
 
@@ -122,6 +126,7 @@ class PriceQuestions(MarketBase):
         market._reaction = len(self._steps), reaction._replace(is_merger=owner is not None)
         return market
 
+    @with_progress
     def with_implied_costs(self, by: str | list[str] | None = None) -> Self:
         """The market with the unit costs at which today's prices are an equilibrium of its owners.
 

@@ -24,6 +24,7 @@ from choicekit.models.hierarchical.people import SampledPeople
 from choicekit.models.hierarchical.specification import HierarchicalSpecification
 from choicekit.models.mixed.fit import MixedFit
 from choicekit.paths import FileName
+from choicekit.progress import with_progress
 from choicekit.results import saving, summary
 from choicekit.results.people import NEEDS_PANEL, History
 from choicekit.results.saving import Individuals
@@ -108,6 +109,7 @@ class HierarchicalFit(MixedFit):
         means = steps.people.weights(tastes.mT).mean(axis=1)
         return SampledPeople(specification, individuals_of(cases, steps.people, tastes, means))
 
+    @with_progress
     def partworths(self, history: Frame = None) -> Estimate:
         """Each person's weights: the posterior mean, and the central 95% of the posterior.
 
@@ -214,6 +216,7 @@ class HierarchicalFit(MixedFit):
 
     # The file.
 
+    @with_progress
     def save(self, path: FileName, people: bool = False) -> None:
         """Write the population's draws and the frozen formula as JSON.
 

@@ -17,7 +17,6 @@ from choicekit.estimation.bayes import chains, convergence
 from choicekit.estimation.bayes.people import People
 from choicekit.estimation.identification import collinear_set
 from choicekit.estimation.likelihood import Likelihood
-from choicekit.estimation.progress import progress
 from choicekit.kernels.logit import Logit
 from choicekit.models import refusals
 from choicekit.models.base import Model
@@ -26,6 +25,7 @@ from choicekit.models.hierarchical.order import ordering_of
 from choicekit.models.hierarchical.prior import prior_of, read_prior, typical_covariance
 from choicekit.models.hierarchical.specification import MAX_PEOPLE, HierarchicalOptions, HierarchicalSpecification
 from choicekit.models.mixed.specification import EVERY_WEIGHT, read_shift
+from choicekit.progress import progress
 from choicekit.results.estimation import Estimation
 from choicekit.results.options import Options
 from choicekit.threads import single_threaded_blas

@@ -8,6 +8,7 @@ from choicekit.display.estimate import Estimate
 from choicekit.display.sections import Section, Text
 from choicekit.errors import listing
 from choicekit.models.latent.specification import LatentSpecification
+from choicekit.progress import with_progress
 from choicekit.results.claims import View
 from choicekit.results.mixture import MixtureFit
 from choicekit.results.people import History
@@ -18,6 +19,7 @@ class LatentClassFit(MixtureFit):
 
     specification: LatentSpecification
 
+    @with_progress
     def class_probabilities(self, history: Frame = None) -> pd.DataFrame:
         """Each person's probability of belonging to each class, given their choices.
 

@@ -18,6 +18,7 @@ from choicekit.models.latent.search import ClassSearch
 from choicekit.models.latent.specification import LatentOptions, LatentSpecification
 from choicekit.models.problem import Problem, Solution
 from choicekit.models.scale import read_scale
+from choicekit.progress import with_progress
 from choicekit.results.options import Options
 
 
@@ -79,6 +80,7 @@ class LatentClassLogit(Model):
     def estimate(self, problem: Problem) -> Solution:
         return ClassSearch(self.specification, problem, self.cases).solve()
 
+    @with_progress
     def compare_classes(self, **fit_options: Unpack[FitOptions]) -> Comparison:
         """Fit 1 class, 2 classes and so on up to this model's number, and compare them by BIC and entropy.
 

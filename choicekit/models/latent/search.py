@@ -13,11 +13,11 @@ from choicekit.errors import ChoiceKitError, listing
 from choicekit.estimation.identification import collinear_set, weakest_direction
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, Search, invert, maximise
-from choicekit.estimation.progress import set_stage
 from choicekit.kernels.logit import Logit
 from choicekit.models.latent.block_order import BlockOrder
 from choicekit.models.latent.specification import LatentSpecification
 from choicekit.models.problem import Problem, Solution
+from choicekit.progress import set_stage
 
 _MOST_STARTS = 100
 """Unless the user asks for more."""

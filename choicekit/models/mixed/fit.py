@@ -12,6 +12,7 @@ from choicekit.display.estimate import Estimate
 from choicekit.display.sections import Section, Table, Text
 from choicekit.errors import listing
 from choicekit.models.mixed.specification import POPULATION, MixedSpecification
+from choicekit.progress import with_progress
 from choicekit.results.alerts import refuse_undeclared_outside
 from choicekit.results.claims import View
 from choicekit.results.mixture import MixtureFit
@@ -26,6 +27,7 @@ class MixedFit(MixtureFit):
     specification: MixedSpecification
     price_remedy: ClassVar[str] = "Make its taste '-lognormal'."
 
+    @with_progress
     def wtp_distribution(self, price: str) -> Estimate:
         """How willingness to pay is spread over people.
 

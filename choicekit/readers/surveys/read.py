@@ -12,6 +12,7 @@ from choicekit.data.names import as_list, check_name, find, text
 from choicekit.data.numbers import to_numbers
 from choicekit.errors import ChoiceKitError, brief
 from choicekit.paths import FileName, to_path
+from choicekit.progress import with_progress
 from choicekit.readers.cells import Reading
 from choicekit.readers.files import read_table
 from choicekit.readers.surveys import qualtrics, sawtooth
@@ -27,6 +28,7 @@ _TAKES: dict[Layout | None, tuple[str, ...]] = {
 }
 
 
+@with_progress
 def read_survey(
     path: FileName,
     design: FileName | None = None,

@@ -10,11 +10,11 @@ from markupsafe import Markup
 
 from choicekit.data.names import as_list
 from choicekit.errors import ChoiceKitError, brief
-from choicekit.estimation.progress import progress
 from choicekit.kernels.nested import Nested
 from choicekit.market.base import MarketBase
 from choicekit.market.limits import resting_on_market_size
 from choicekit.paths import FileName, check_writable, to_path, write_file
+from choicekit.progress import progress
 from choicekit.reporting.simulator.lineup import lineup_stage, some_products
 from choicekit.reporting.simulator.packing import content
 from choicekit.reporting.simulator.shelf import shelf_stage

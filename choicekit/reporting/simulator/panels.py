@@ -11,12 +11,12 @@ from scipy.linalg import helmert
 
 from choicekit.aliases import Array, Label
 from choicekit.design.block import Block
-from choicekit.estimation.progress import count_pass
 from choicekit.estimation.uncertainty import Draws, Uncertainty, critical_value
 from choicekit.kernels.nested import Nested
 from choicekit.kernels.scale import Scaled
 from choicekit.market import sampling
 from choicekit.market.demand import ESTIMATE, Demand
+from choicekit.progress import count_pass
 from choicekit.reporting.simulator.controls import Stage
 
 _NUMBERS, _REPLICATE_NUMBERS = 1_200_000, 760_000

@@ -11,6 +11,7 @@ from choicekit.display.estimate import Estimate
 from choicekit.display.files import write_table
 from choicekit.errors import ChoiceKitError
 from choicekit.paths import FileName
+from choicekit.progress import with_progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +40,7 @@ class Averages(Estimate):
             )
         return self._people.copy()
 
+    @with_progress
     def save(self, path: FileName) -> None:
         """Write each person's id, any segment and sampling weight, and their figures.
 

@@ -7,8 +7,8 @@ from choicekit.data.cases import Cases
 from choicekit.data.outcomes import BestWorst, Ranking
 from choicekit.design.block import Block
 from choicekit.estimation.blocks import build_shard
-from choicekit.estimation.progress import count_pass
 from choicekit.kernels.base import softmax
+from choicekit.progress import count_pass
 from choicekit.results.people import Fitted, History, find_members
 
 

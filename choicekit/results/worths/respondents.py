@@ -13,8 +13,8 @@ from choicekit.display.document import Displayable
 from choicekit.display.files import write_table
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import ChoiceKitError, check_seed, check_share
-from choicekit.estimation.progress import progress
 from choicekit.paths import FileName
+from choicekit.progress import progress, with_progress
 from choicekit.results.people import Fitted, History, find_members
 from choicekit.results.worths.likelihoods import answered_at_random, root_likelihoods
 from choicekit.results.worths.panel import cases_of
@@ -109,6 +109,7 @@ class Respondents(Displayable):
         kept.holdout = None if holdout is None else without(holdout)
         return kept
 
+    @with_progress
     def save(self, path: FileName) -> None:
         """Write `frame` as CSV or Excel, with a column that says who is flagged.
 
