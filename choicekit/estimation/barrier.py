@@ -6,7 +6,7 @@ inside by a log barrier, with the weight of Chung, Gelman, Rabe-Hesketh, Liu and
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ LEAST_OWN_PART = 0.05
 _WEIGHT = 0.5
 """Of the barrier. It is about what each direction that would be empty costs in log-likelihood."""
 _MOST_REFUSALS = 4
+_TOLERANCE = 1e-4
+"""The last step starts within 0.01 standard errors of the top, which is less than other draws would move it."""
 _STEP = 1e-4
 """Of the Hessian's differences, in standard errors."""
 
@@ -127,10 +129,16 @@ class ByEntries:
         return (rows + rows.T) / 2
 
 
-def maximise_inside(likelihood: Objective, theta: Array, search: Search, covariance: CholeskyFactor) -> Inside:
-    """The covariance's parameters are the last. Outer products of scores guide the first steps, and BFGS the last."""
-    entries, search = ByEntries(likelihood, covariance, len(theta) - len(covariance.names)), search.loosened(1e5)
-    rough = maximise(entries.penalised, entries.point(theta), search.brief(20, tolerance=0.5))
+def maximise_inside(
+    likelihood: Objective, sketch: Objective, theta: Array, search: Search, covariance: CholeskyFactor
+) -> Inside:
+    """Outer products of scores guide the first steps, on the `sketch` with its fewer draws, and BFGS the last.
+
+    The covariance's parameters are the last in `theta`.
+    """
+    entries = ByEntries(likelihood, covariance, first=len(theta) - len(covariance.names))
+    search = replace(search, tolerance=_TOLERANCE)
+    rough = maximise(replace(entries, likelihood=sketch).penalised, entries.point(theta), search.brief(20, 0.1))
     if not np.isfinite(rough.value):
         return Inside(rough._replace(theta=theta), is_penalised=False)
     top, is_penalised = None, False

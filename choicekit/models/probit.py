@@ -27,6 +27,7 @@ from choicekit.results.options import Options
 from choicekit.results.specification import LinearUtility
 
 MAX_ALTERNATIVES = 20
+_FIRST_DRAWS = 32
 _LOGIT_SCALE = 1.8
 """About the standard deviation of a difference of two Gumbel errors."""
 
@@ -175,7 +176,8 @@ class MultinomialProbit(Model):
         if set(problem.parameters.joint) <= set(search.held):
             optimum = maximise_by_scores(likelihood, theta, search, problem.parameters)[0]
         else:
-            optimum, is_penalised = maximise_inside(likelihood, theta, search, covariance)
+            sketch = likelihood.with_kernel(replace(kernel, draws=min(options.draws, _FIRST_DRAWS)))
+            optimum, is_penalised = maximise_inside(likelihood, sketch, theta, search, covariance)
         fault = None
         if not optimum.failure and not is_positive(scaled(search.free(optimum.information))[0]):
             fault = (
