@@ -215,7 +215,7 @@ class TestAProbitWithTooFewCasesForItsBrands:
         assert_recovers(fit, TRUTH)
 
     def test_it_says_that_a_penalty_holds_it(self, fit):
-        assert "small penalty" in " ".join(fit.alerts)
+        assert "a penalty holds" in " ".join(fit.alerts)
 
     def test_its_likelihood_is_without_the_penalty(self, fit, frame):
         assert np.log(fit.predict()[frame["choice"] == 1]).sum() == pytest.approx(fit.llf, abs=1)

@@ -2,7 +2,7 @@
 
 The search is over the covariance's own entries, in which the likelihood is far nearer to a quadratic than it is in
 the Cholesky factor. At a singular covariance the simulator is rough, and a search ends nowhere. Such a fit is kept
-inside by a log barrier, with the weight of Chung, Gelman, Rabe-Hesketh, Liu and Dorie (2015). Other fits have none.
+inside by a log barrier, after Chung, Gelman, Rabe-Hesketh, Liu and Dorie (2015). Other fits have none.
 """
 
 from contextlib import suppress
@@ -13,13 +13,11 @@ import numpy as np
 
 from choicekit.aliases import Array
 from choicekit.estimation.groups import CholeskyFactor
-from choicekit.estimation.optimiser import Objective, Optimum, Search, maximise
+from choicekit.estimation.optimiser import Objective, Optimum, Search, maximise, scaled
 from choicekit.kernels.base import Terms
 
 LEAST_OWN_PART = 0.05
 """A covariance counts as singular if a difference keeps less than this much of its standard deviation to itself."""
-_WEIGHT = 0.5
-"""Of the barrier. It is about what each direction that would be empty costs in log-likelihood."""
 _MOST_REFUSALS = 4
 _TOLERANCE = 1e-4
 """The last step starts within 0.01 standard errors of the top, which is less than other draws would move it."""
@@ -100,7 +98,8 @@ class ByEntries:
         pairs = precision[np.ix_(rows, rows)] * precision[np.ix_(columns, columns)]
         pairs += precision[np.ix_(rows, columns)] * precision[np.ix_(columns, rows)]
         information = pairs * np.outer(counts, counts) / 2 - size * np.outer(by_spread, by_spread)
-        return Terms(_WEIGHT * value, *(_WEIGHT * np.pad(part, (self.first, 0)) for part in (gradient, information)))
+        weight = max(0.5, size / 10)  # The simulator gets rougher with each dimension, and this must outweigh that.
+        return Terms(weight * value, *(weight * np.pad(part, (self.first, 0)) for part in (gradient, information)))
 
     def unpenalised(self, point: Array, order: int) -> Terms:
         if self._least_own_part(point) >= LEAST_OWN_PART:
@@ -117,7 +116,7 @@ class ByEntries:
         return Terms(
             terms.value + barrier.value,
             terms.gradient + barrier.gradient if order > 0 else terms.gradient,
-            terms.information + barrier.information if order > 1 else terms.information,
+            _positive(terms.information + barrier.information) if order > 1 else terms.information,
         )
 
     def hessian(self, point: Array, rough: Array) -> Array:
@@ -127,6 +126,13 @@ class ByEntries:
         rows = np.array([here - self._likelihood(point + move, 1).gradient for move in np.diag(steps)])
         rows /= steps[:, None]
         return (rows + rows.T) / 2
+
+
+def _positive(information: Array) -> Array:
+    """The barrier curves upwards in one direction, and BFGS needs a start that does so in none."""
+    unit, scales = scaled(information)
+    curvatures, axes = np.linalg.eigh(unit)
+    return (axes * np.abs(curvatures)) @ axes.T * np.outer(scales, scales)
 
 
 def maximise_inside(

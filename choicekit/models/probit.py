@@ -94,7 +94,7 @@ class ProbitFit(Fit):
         unit_rows = root / np.linalg.norm(root, axis=1, keepdims=True)
         if self.estimation is not None and self.estimation.details.get("is_penalised"):
             alerts.append(
-                "The likelihood is highest at a singular covariance of the errors, so a small penalty holds the fit "
+                "The likelihood is highest at a singular covariance of the errors, so a penalty holds the fit "
                 "inside. The covariance is barely identified, and its standard errors are unreliable."
             )
         elif np.linalg.svd(unit_rows, compute_uv=False).min() < 1.01 * LEAST_OWN_PART:
