@@ -1,5 +1,6 @@
 """The model file: versioned JSON. docs/architecture.md describes the format."""
 
+import base64
 import hashlib
 import json
 from collections.abc import Callable, Mapping
@@ -56,6 +57,9 @@ class Content:
 
 def plain(value: object, non_finite: Callable[[float], str | None] = str) -> Json:
     """A value in JSON's own types. A date that is used as a label becomes text."""
+    if isinstance(value, Individuals):  # As text, these millions of numbers would take many seconds.
+        packed = {"shape": value.tastes.shape, "float32": base64.b64encode(value.tastes.astype("<f4").tobytes()).decode()}
+        value = vars(value) | {"tastes": packed}
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
         return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
@@ -116,6 +120,8 @@ def restore(written: Json, specification_class: type[Specification]) -> Content:
     import msgspec
 
     def to_array(kind: type, value: Json) -> Array:
+        if isinstance(value, dict):
+            return np.frombuffer(base64.b64decode(value["float32"]), "<f4").reshape(value["shape"])
         return np.array(value, float)
 
     # Which specification it is, and so which options it has, was known only once the file was open.
