@@ -130,7 +130,7 @@ class Tastes:
     def standardised(self, theta: Array, tastes: Array, personal: Array) -> Array:
         """The draws that give some (person, weight, draw) tastes before any ordering, if every weight is normal."""
         means, root, shifts = np.split(self.matrix(theta, personal.shape[1]), [1, 1 + self.size], axis=1)
-        return np.linalg.inv(root) @ (tastes - means - (personal @ shifts.T)[:, :, None])
+        return np.linalg.inv(root) @ (tastes - (means + (personal @ shifts.T)[:, :, None]))
 
     def weights(self, tastes: Array) -> Array:
         if self.price is None:

@@ -140,7 +140,7 @@ class Demand:
             return self
         cases = self.cases if self.chances is None else sampling.sampled(self.cases, self.chances, self.lots)
         population = self.population.rough
-        paths = population.kernel_of(self.offers.specification).paths
+        paths = population.paths(self.offers.specification)
         return replace(self, population=population, offers=self.offers.with_cases(cases, paths), chances=None)
 
     def each_point(self) -> Iterator[Self]:

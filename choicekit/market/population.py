@@ -23,6 +23,7 @@ from choicekit.results.new_data import answered_cases
 from choicekit.results.people import KEPT_DRAWS, NEEDS_PANEL, History, Known
 from choicekit.results.specification import Specification
 
+_DRAWN_PATHS = 64
 _ROUGH_DRAWS = 8192
 """About how many posterior draws a rough population keeps, over all its people."""
 
@@ -123,6 +124,10 @@ class Population:
 
     def kernel_of(self, model: Specification) -> Kernel:
         return model.kernel.rough() if self.is_rough else model.kernel
+
+    def paths(self, model: Specification) -> int:
+        """How many numbers a cell takes. Drawn people have one draw at most points, where small blocks waste time."""
+        return _DRAWN_PATHS if self.is_drawn else self.kernel_of(model).paths
 
     def cost(self, model: Specification) -> int:
         """Of one probability at a point that is not the estimate, as a multiple of a logit's."""
