@@ -24,6 +24,8 @@ import choicekit as ck
 ROLES: dict[str, Any] = {"case": "case", "alt": "alt", "choice": "choice"}
 FOLDER = tempfile.TemporaryDirectory()
 Job = Callable[[], Any]
+Call = tuple[str, int, Callable[[int], Job]]
+"""A name, the larger size, and what prepares the job for a size."""
 
 
 def formula(frame: pd.DataFrame) -> str:
@@ -99,8 +101,7 @@ def thirty_brands(cases: int) -> pd.DataFrame:
     return workloads.nested(cases, nests=6, each=5, variables=4).eval("x0 = x0 + 8")
 
 
-# The name, the larger number of cases, and what prepares the job for a number of cases.
-CALLS: list[tuple[str, int, Callable[[int], Job]]] = [
+CALLS: list[Call] = [
     ("fit, 8 alternatives × 5 variables", 250_000, lambda n: fitting(plain(n))),
     ("fit, shuffled rows and text ids", 250_000, lambda n: fitting(shuffled_text(n))),
     ("fit, clustered errors", 250_000, lambda n: fitting(plain(n), panel="person")),
@@ -153,14 +154,18 @@ def megabytes(job: Job) -> float:
     return peak / 2**20
 
 
-def main(words: list[str]) -> None:
-    print(f"{'':36}{'cases':>10}{'seconds':>9}{'MB':>7}{'time ×':>8}{'memory ×':>10}")
-    for name, cases, prepare in CALLS:
+def show_growth(calls: list[Call], words: list[str], unit: str = "cases") -> None:
+    print(f"{'':36}{unit:>10}{'seconds':>9}{'MB':>7}{'time ×':>8}{'memory ×':>10}")
+    for name, cases, prepare in calls:
         if not words or any(word in name for word in words):
             (small, little), (large, much) = (
                 (seconds(job), megabytes(job)) for job in map(prepare, (cases // 10, cases))
             )
             print(f"{name:36}{cases:10,}{large:9.3f}{much:7.0f}{large / small:8.1f}{much / little:10.1f}", flush=True)
+
+
+def main(words: list[str]) -> None:
+    show_growth(CALLS, words)
     if not words or "start" in words:
         cracker = ck.MultinomialLogit("price + display + feature", ck.examples.load("cracker")).fit()
         jobs = {
