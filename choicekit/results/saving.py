@@ -58,8 +58,8 @@ class Content:
 def plain(value: object, non_finite: Callable[[float], str | None] = str) -> Json:
     """A value in JSON's own types. A date that is used as a label becomes text."""
     if isinstance(value, Individuals):  # As text, these millions of numbers would take many seconds.
-        packed = {"shape": value.tastes.shape, "float32": base64.b64encode(value.tastes.astype("<f4").tobytes()).decode()}
-        value = vars(value) | {"tastes": packed}
+        packed = base64.b64encode(value.tastes.astype("<f4").tobytes()).decode()
+        value = vars(value) | {"tastes": {"shape": value.tastes.shape, "float32": packed}}
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
         return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
