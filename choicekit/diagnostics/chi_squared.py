@@ -18,8 +18,10 @@ class ChiSquaredTest(Displayable):
     df: int
     pvalue: float
     note: str
+    alerts: tuple[str, ...] = ()
 
     def sections(self) -> list[Section]:
         frame = pd.DataFrame({"statistic": self.statistic, "df": self.df, "pvalue": self.pvalue}, ["χ²"])
         table = Table(frame, {"statistic": "hundredths", "df": "count", "pvalue": "p"})
-        return [Heading(self.title), table, Text(self.note, "alert" if np.isnan(self.pvalue) else "note")]
+        note = Text(self.note, "alert" if np.isnan(self.pvalue) else "note")
+        return [Heading(self.title), table, *(Text(words, "alert") for words in self.alerts), note]

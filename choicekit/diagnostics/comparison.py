@@ -59,7 +59,14 @@ def compare(fits: Mapping[str, Fit], holdout: ChoiceData | None = None) -> Compa
     else:
         best, verdict = _held_out({name: fit for name, fit in fits.items() if fit.converged}, holdout)
     notes = map(Text, _notes(fits, left_out))
-    return Comparison([Heading("Comparison"), *alerts, _table(fits, left_out), *verdict, *notes], best)
+    table = _table(fits, left_out)
+    return Comparison([Heading("Comparison"), *alerts, table, *_own_alerts(fits), *verdict, *notes], best)
+
+
+def _own_alerts(fits: Mapping[str, Fit]) -> Iterator[Text]:
+    for words in dict.fromkeys(words for fit in fits.values() for words in fit.alerts):
+        names = listing((name for name, fit in fits.items() if words in fit.alerts), quote=False)
+        yield Text(f"In {names}: {words}", "alert")
 
 
 def _column(fit: Fit, parameters: list[str], has_measures: bool) -> pd.Series:

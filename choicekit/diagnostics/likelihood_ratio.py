@@ -68,7 +68,8 @@ def lr_test(small: Fit, large: Fit) -> ChiSquaredTest:
     pvalue, note = _verdict(small, large, statistic, df)
     if not have_rows(small, large):
         note += " Without local data, the variables were compared by their names and ranges."
-    return ChiSquaredTest("Likelihood-ratio test", statistic, df, float(pvalue), note)
+    alerts = tuple(dict.fromkeys(small.alerts + large.alerts))
+    return ChiSquaredTest("Likelihood-ratio test", statistic, df, float(pvalue), note, alerts)
 
 
 def _verdict(small: Fit, large: Fit, statistic: float, df: int) -> tuple[float, str]:

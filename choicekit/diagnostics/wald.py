@@ -60,7 +60,7 @@ def wald_test(fit: Fit, hypothesis: str | Sequence[str]) -> ChiSquaredTest:
         note += " The p-value allows for their number, as Hotelling's test does."
     if fit.profile is not None:
         note += " With Firth's penalty, the summary's test of one parameter is the more reliable."
-    return ChiSquaredTest(f"Wald test: {text}", statistic, len(rows), pvalue, note)
+    return ChiSquaredTest(f"Wald test: {text}", statistic, len(rows), pvalue, note, fit.alerts)
 
 
 def wald_pvalue(statistic: float, restrictions: int, df: int | None) -> float:
