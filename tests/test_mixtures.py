@@ -289,6 +289,17 @@ class TestManyCorrelatedTastes:
         assert fit.converged
         assert np.abs((fit.params.filter(like="sd:") - deviations) / fit.bse.filter(like="sd:")).max() < 3.5
 
+    def test_a_correlated_taste_that_does_not_vary_is_not_significant(self):
+        rng, names = np.random.default_rng(0), [f"x{at}" for at in range(8)]
+        frame = attributes(rng, 300 * 12, tasks=12)
+        frame[names] = rng.normal(0, 0.7, (len(frame), 8))
+        tastes = np.linspace(-0.8, 0.8, 8) + rng.normal(size=(300, 8)) * ([0.7] * 5 + [0] * 3)
+        frame = choose(frame, (frame[names] * tastes[frame["person"]]).sum(axis=1) + rng.gumbel(size=len(frame)))
+        data = data_of(frame, panel="person")
+        fit = ck.MixedLogit(" + ".join(names) + " | 0", data, random="normal", correlated=True, draws=128).fit()
+        assert (fit.pvalues.filter(like="sd:") < 0.05).tolist() == [True] * 5 + [False] * 3
+        assert "may be 0" in " ".join(fit.alerts)
+
     def test_a_singular_covariance_is_said_to_be_so(self, singular):
         assert "is estimated as singular" in " ".join(str(singular[0].summary()).split())
 

@@ -80,7 +80,7 @@ class Values:
 
     @property
     def pvalues(self) -> pd.Series:
-        """Two-sided p-values of `tvalues`."""
+        """Two-sided p-values of `tvalues`. Those of correlated tastes' deviations allow for how many there are."""
         if self.uncertainty.df is None:
             return (self.tvalues.abs() / math.sqrt(2)).map(math.erfc)
         from scipy.special import stdtr

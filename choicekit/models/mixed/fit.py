@@ -77,10 +77,42 @@ class MixedFit(MixtureFit):
         generator = np.random.default_rng(self.specification.options.seed)
         return personal[generator.choice(len(mass), POPULATION, p=mass / mass.sum())]
 
+    @property
+    def _correlated_deviations(self) -> list[str]:
+        names, correlated = self.specification.weight_names, self.specification.correlated
+        return [f"sd:{names[weight]}" for weight in correlated] if len(correlated) > 1 else []
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of `tvalues`, except for the standard deviations of correlated tastes.
+
+        Such a deviation is the length of a row of k estimates, so noise alone makes its square a χ² with up to k df.
+        """
+        from scipy.special import chdtrc, fdtrc
+
+        pvalues, names, df = super().pvalues, self._correlated_deviations, self.uncertainty.df
+        if count := len(names):
+            squares = self.tvalues[names] ** 2
+            pvalues[names] = chdtrc(count, squares) if df is None else fdtrc(count, df, squares / count)
+        return pvalues
+
     def model_alerts(self) -> list[str]:
-        if self.estimation is not None and self.estimation.details["simulation_error"] > 0.5:
-            return ["The simulation error is not small beside the standard errors. Leave draws= out, or raise it."]
-        return []
+        if self.estimation is None:
+            return []
+        alerts, names = [], self._correlated_deviations
+        if self.estimation.details["simulation_error"] > 0.5:
+            alerts.append(
+                "The simulation error is not small beside the standard errors. Leave draws= out, or raise it."
+            )
+        if names and self.converged:
+            is_doubtful = (self.pvalues[names] > 0.05) & (self.tvalues[names] > 1.96)
+            if doubtful := is_doubtful.index[is_doubtful].tolist():
+                alerts.append(
+                    f"{listing(doubtful, quote=False)} may be 0, whatever the interval says: noise alone gives "
+                    "correlated tastes that much spread. The correlations of such a taste mean nothing. Try leaving it "
+                    "out of random=."
+                )
+        return alerts
 
     def price_alerts(self, price: str) -> list[str]:
         """Also of a price weight that has the right sign at median tastes, but not for many people."""

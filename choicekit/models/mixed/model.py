@@ -169,8 +169,8 @@ class MixedLogit(Model):
             )
         if at_zero := [problem.parameters.names[place] for place in at_bounds]:
             notes.append(
-                f"{listing(at_zero, quote=False)} is estimated at 0, with no standard error: the data show no "
-                "differences between people there."
+                f"{listing(at_zero, quote=False)} {'is' if len(at_zero) == 1 else 'are'} estimated at 0, with no "
+                "standard error: the data show no differences between people there."
             )
         theta, estimation = problem.conclude(result.optimum, result.search).noting(
             *notes, draws=result.kernel.draws, simulation_error=result.error, llf_simulation_error=result.llf_error
