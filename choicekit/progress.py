@@ -47,11 +47,11 @@ def progress(title: str) -> Iterator[None]:
 
 
 def with_progress(call: Callable[P, T]) -> Callable[P, T]:
-    """The line has the call's name, or its object's class's if the user did not type that name."""
+    """The line has the call's name. That of a constructor, or of printing, is its class's."""
 
     @wraps(call)
     def shown(*args: P.args, **options: P.kwargs) -> T:
-        with progress(type(args[0]).__name__ if call.__name__.startswith("_") else call.__name__):
+        with progress(type(args[0]).__name__ if call.__name__.startswith("__") else call.__name__.strip("_")):
             return call(*args, **options)
 
     return shown
