@@ -225,6 +225,45 @@ class TestAProbitWithTooFewCasesForItsBrands:
         np.testing.assert_allclose(other.predict(), fit.predict(), atol=0.03)
 
 
+def normal_errors(cases, seed, twins=0.0):
+    """Independent ones, except that a's and b's have the correlation `twins`."""
+    rng = np.random.default_rng(seed)
+    frame, errors = attributes(rng, cases), rng.normal(size=(cases, 4))
+    errors[:, 1] = twins * errors[:, 0] + (1 - twins**2) ** 0.5 * errors[:, 1]
+    return frame.assign(utility=systematic(frame) + errors.ravel() / 2**0.5)
+
+
+def probit_of(frame, **options):
+    return ck.MultinomialProbit("price + quality", data_of(choose(frame, frame["utility"])), draws=16, **options).fit()
+
+
+@pytest.mark.parametrize("pair", ["cd", "ac"])
+def test_a_probit_names_brands_that_never_meet(pair):
+    frame = normal_errors(600, seed=5)
+    fit = probit_of(frame[frame["alt"] != np.where(frame["case"] % 2, *pair)])
+    assert_recovers(fit, TRUTH)
+    assert f"No case offers {pair[0]} with {pair[1]}" in " ".join(fit.alerts)
+
+
+def test_a_probit_whose_first_brands_are_twins_names_a_better_base():
+    frame = normal_errors(1500, seed=0, twins=0.995)
+    fit = probit_of(frame)
+    better = probit_of(frame, base=fit.alerts[-1].split("'")[1])
+    assert abs(better.tvalues["price"]) > 1.3 * abs(fit.tvalues["price"])
+
+
+def test_a_probit_shows_no_simulation_noise_as_switching():
+    market = ck.Market(probit_of(normal_errors(300, seed=1)))
+    assert list(market.remove("d").versus(market).source_of_volume.estimate.index) == ["d"]
+
+
+@pytest.mark.parametrize("show", [lambda *fits: ck.compare(dict(enumerate(fits))), ck.lr_test])
+def test_a_table_of_two_fits_repeats_their_alerts(show):
+    frame = logit_frame(300).assign(price=lambda rows: -rows["price"] + 5)
+    small, large = (ck.MultinomialLogit(formula, data_of(frame)).fit() for formula in ("price", "price + quality"))
+    assert " ".join(str(show(small, large)).split()).count(large.alerts[0]) == 1
+
+
 def test_a_probit_that_starts_on_a_singular_covariance_is_no_fit():
     model = ck.MultinomialProbit("price", data_of(logit_frame(120, seed=2)), draws=16)
     with pytest.warns(ck.ChoiceKitWarning, match="start values"):

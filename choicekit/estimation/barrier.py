@@ -5,7 +5,6 @@ the Cholesky factor. At a singular covariance the simulator is rough, and a sear
 inside by a log barrier, after Chung, Gelman, Rabe-Hesketh, Liu and Dorie (2015). Other fits have none.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from choicekit.aliases import Array
 from choicekit.estimation.groups import CholeskyFactor
-from choicekit.estimation.optimiser import Objective, Optimum, Search, maximise, scaled
+from choicekit.estimation.optimiser import Objective, Optimum, Search, is_positive, maximise, scaled
 from choicekit.kernels.base import Terms
 
 LEAST_OWN_PART = 0.05
@@ -69,7 +68,7 @@ class ByEntries:
         slopes[self.first :, self.first :] += (columns[:, None] == rows) * root[np.ix_(rows, columns)]
         return slopes
 
-    def _least_own_part(self, point: Array) -> float:
+    def least_own_part(self, point: Array) -> float:
         """Or 0, if the point is no covariance."""
         matrix = self._symmetric(point)
         if not np.isfinite(matrix).all() or np.linalg.eigvalsh(matrix)[0] < 1e-9 * matrix.trace():
@@ -102,7 +101,7 @@ class ByEntries:
         return Terms(weight * value, *(weight * np.pad(part, (self.first, 0)) for part in (gradient, information)))
 
     def unpenalised(self, point: Array, order: int) -> Terms:
-        if self._least_own_part(point) >= LEAST_OWN_PART:
+        if self.least_own_part(point) >= LEAST_OWN_PART:
             return self._likelihood(point, order)
         self.refusals += 1
         if self.refusals == _MOST_REFUSALS:
@@ -110,7 +109,7 @@ class ByEntries:
         return Terms(-np.inf)
 
     def penalised(self, point: Array, order: int) -> Terms:
-        if not self._least_own_part(point):
+        if not self.least_own_part(point):
             return Terms(-np.inf)
         terms, barrier = self._likelihood(point, order), self.barrier(point)
         return Terms(
@@ -136,27 +135,46 @@ def _positive(information: Array) -> Array:
 
 
 def maximise_inside(
-    likelihood: Objective, sketch: Objective, theta: Array, search: Search, covariance: CholeskyFactor
+    likelihood: Objective,
+    sketch: Objective,
+    theta: Array,
+    search: Search,
+    covariance: CholeskyFactor,
+    is_undetermined: bool,
 ) -> Inside:
     """Outer products of scores guide the first steps, on the `sketch` with its fewer draws, and BFGS the last.
 
-    The covariance's parameters are the last in `theta`.
+    The covariance's parameters are the last in `theta`. If it is known that the data leave it undetermined, the
+    barrier settles it.
     """
     entries = ByEntries(likelihood, covariance, first=len(theta) - len(covariance.names))
     search = replace(search, tolerance=_TOLERANCE)
     rough = maximise(replace(entries, likelihood=sketch).penalised, entries.point(theta), search.brief(20, 0.1))
     if not np.isfinite(rough.value):
         return Inside(rough._replace(theta=theta), is_penalised=False)
-    top, is_penalised = None, False
-    with suppress(_PressesOnTheBoundary):
-        top = maximise(entries.unpenalised, rough.theta, search, secant=True)
-    if top is None or (top.failure and entries.refusals):
-        top, is_penalised = maximise(entries.penalised, rough.theta, search, secant=True), True
-    value, information = top.value, entries.hessian(top.theta, rough.information)
-    if is_penalised:
-        barrier = entries.barrier(top.theta)
-        value, information = value - barrier.value, information + barrier.information
+    free = None if is_undetermined else _without_barrier(entries, rough, search)
+    top = free or _with_barrier(entries, rough, search)
     theta = entries.theta(top.theta)
     slopes = entries.slopes(theta)
-    top = top._replace(theta=theta, value=value, information=slopes.T @ information @ slopes)
-    return Inside(top.after(rough), is_penalised)
+    top = top._replace(theta=theta, information=slopes.T @ top.information @ slopes)
+    return Inside(top.after(rough), is_penalised=free is None)
+
+
+def _without_barrier(entries: ByEntries, rough: Optimum, search: Search) -> Optimum | None:
+    """None if there is no single maximum inside."""
+    try:
+        top = maximise(entries.unpenalised, rough.theta, search, secant=True)
+    except _PressesOnTheBoundary:
+        return None
+    if (top.failure and entries.refusals) or entries.least_own_part(top.theta) < LEAST_OWN_PART:
+        return None
+    information = entries.hessian(top.theta, rough.information)
+    is_flat = not top.failure and not is_positive(scaled(search.free(information))[0], margin=1e-5)
+    return None if is_flat else top._replace(information=information)
+
+
+def _with_barrier(entries: ByEntries, rough: Optimum, search: Search) -> Optimum:
+    top = maximise(entries.penalised, rough.theta, search, secant=True)
+    barrier = entries.barrier(top.theta)
+    information = entries.hessian(top.theta, top.information + np.abs(barrier.information)) + barrier.information
+    return top._replace(value=top.value - barrier.value, information=information)

@@ -41,6 +41,11 @@ class Kernel(ABC, Generic[Prepared]):
     scale_count: int = field(default=0, kw_only=True)
     """How many parameters of scale follow its own in `theta`. `with_scale` gives the kernel that takes those too."""
 
+    @property
+    def noise(self) -> float:
+        """What part of a scenario's movement may be simulation noise, and so run the wrong way."""
+        return 0.0
+
     @abstractmethod
     def probabilities(self, theta: Array, block: Block) -> Array:
         """The choice probabilities, as (slot, case)."""

@@ -51,6 +51,10 @@ class Probit(Kernel[Contests]):
         return 3 * self.prediction_draws * self.utility.alternatives
 
     @property
+    def noise(self) -> float:
+        return 1e-3
+
+    @property
     def paths(self) -> int:
         return self._alternatives
 

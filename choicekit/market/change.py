@@ -79,7 +79,8 @@ class Change(Estimate):
     def source_of_volume(self) -> Estimate:
         """Who gains from whom: the share that moves from each loser (row) to each gainer (column)."""
         flows, labels = self._flows, self.estimate.index
-        is_loser, is_gainer = flows[0].sum(axis=1) > 1e-9, flows[0].sum(axis=0) > 1e-9
+        least = max(1e-9, self._old.offers.specification.kernel.noise * flows[0].sum())
+        is_loser, is_gainer = flows[0].sum(axis=1) > least, flows[0].sum(axis=0) > least
         return Estimate.shaped(
             self._old.uncertainty.interval(flows[:, is_loser][:, :, is_gainer]),
             labels[is_loser].rename("from"),

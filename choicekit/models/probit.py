@@ -8,11 +8,13 @@ import numpy as np
 from choicekit.aliases import Array, Label
 from choicekit.data.choice_data import ChoiceData
 from choicekit.data.names import text
+from choicekit.design.block import Block
 from choicekit.design.layout import Layout
 from choicekit.design.missing import Missing
 from choicekit.display.sections import Section, Text
 from choicekit.errors import ChoiceKitError, NotProvided, check_count, check_seed, listing
 from choicekit.estimation.barrier import LEAST_OWN_PART, maximise_inside
+from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.groups import CholeskyFactor
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import is_positive, scaled
@@ -28,6 +30,8 @@ from choicekit.results.specification import LinearUtility
 
 MAX_ALTERNATIVES = 20
 _FIRST_DRAWS = 32
+_SMALL_UNIT = 5.0
+"""If a difference has this many times the first one's standard deviation, that one is a poor unit."""
 _LOGIT_SCALE = 1.8
 """About the standard deviation of a difference of two Gumbel errors."""
 
@@ -92,15 +96,30 @@ class ProbitFit(Fit):
             )
         root = covariance.root(self.theta[-len(covariance.names) :])
         unit_rows = root / np.linalg.norm(root, axis=1, keepdims=True)
-        if self.estimation is not None and self.estimation.details.get("is_penalised"):
+        details = {} if self.estimation is None else self.estimation.details
+        labels = [text(label) for label in self.specification.design.alternatives]
+        if pairs := [
+            f"{labels[int(one)]} with {labels[int(other)]}" for one, other in details.get("never_together", ())
+        ]:
             alerts.append(
-                "The likelihood is highest at a singular covariance of the errors, so a penalty holds the fit "
-                "inside. The covariance is barely identified, and its standard errors are unreliable."
+                f"No case offers {listing(pairs, quote=False)}, so the data do not show how closely they compete. A "
+                "penalty holds that near independence, and scenarios that offer both rest on it."
+            )
+        elif details.get("is_penalised"):
+            alerts.append(
+                "The likelihood has no single maximum short of a singular covariance of the errors, so a penalty holds "
+                "the fit inside. The covariance is barely identified, and its standard errors are unreliable."
             )
         elif np.linalg.svd(unit_rows, compute_uv=False).min() < 1.01 * LEAST_OWN_PART:
             alerts.append(
                 "The errors' covariance is nearly singular, so it is barely identified and its standard errors are "
                 "unreliable."
+            )
+        deviations = np.linalg.norm(root, axis=1)
+        if deviations.max() > _SMALL_UNIT:
+            alerts.append(
+                f"{labels[0]} and {labels[1]} are very close substitutes, and their difference is the unit of every "
+                f"weight, which widens the intervals. Fit again with base='{labels[1 + deviations.argmax()]}'."
             )
         return alerts
 
@@ -172,12 +191,13 @@ class MultinomialProbit(Model):
         independent = np.linalg.cholesky((np.eye(covariance.size) + 1) / 2)
         theta, search = problem.begin(np.append(weights, covariance.values_of(independent)))
         kernel = self.specification.kernel_at(theta)
-        likelihood, is_penalised = Likelihood(kernel, problem.blocks), False
+        likelihood, is_penalised, apart = Likelihood(kernel, problem.blocks), False, np.empty((0, 2))
         if set(problem.parameters.joint) <= set(search.held):
             optimum = maximise_by_scores(likelihood, theta, search, problem.parameters)[0]
         else:
             sketch = likelihood.with_kernel(replace(kernel, draws=min(options.draws, _FIRST_DRAWS)))
-            optimum, is_penalised = maximise_inside(likelihood, sketch, theta, search, covariance)
+            apart = _pairs_never_together(problem.blocks, covariance.size + 1)
+            optimum, is_penalised = maximise_inside(likelihood, sketch, theta, search, covariance, len(apart) > 0)
         fault = None
         if not optimum.failure and not is_positive(scaled(search.free(optimum.information))[0]):
             fault = (
@@ -185,5 +205,16 @@ class MultinomialProbit(Model):
                 "more draws or more cases, or hold the sd and corr parameters with fixed=."
             )
         note = f"Simulated by GHK with {options.draws} scrambled Sobol draws for each case (seed {options.seed})."
-        theta, estimation = problem.conclude(optimum, search, fault).noting(note, is_penalised=float(is_penalised))
+        solution = problem.conclude(optimum, search, fault)
+        theta, estimation = solution.noting(note, is_penalised=float(is_penalised), never_together=apart)
         return Solution(theta, replace(estimation, kernel=kernel))
+
+
+def _pairs_never_together(blocks: Blocks[Block], size: int) -> Array:
+    """(pair, 2): codes of alternatives that no case offers together. No choice shows how their errors are related."""
+
+    def meetings(block: Block) -> Array:
+        is_offered = ((block.alts == np.arange(size)[:, None, None]) & block.present).any(axis=1)  # (alternative, case)
+        return (is_offered * block.mass) @ is_offered.T
+
+    return np.argwhere(np.triu(blocks.sum(meetings) == 0, 1))
