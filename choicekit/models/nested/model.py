@@ -105,7 +105,8 @@ def _climb(problem: Problem, theta: Array, search: Search) -> Optimum:
     sample = problem.blocks.sample(2 * len(theta))
     if sample is not None:
         of_sample = problem.likelihood(sample)
-        guess = maximise(of_sample, theta, search.brief(15, search.tolerance * 1e7))
+        # It stops well within the sample's own error.
+        guess = maximise(of_sample, theta, search.brief(15, tolerance=len(theta) / 4))
         if (
             not guess.failure
             and (np.abs(np.log(guess.theta[problem.parameters.places_of(problem.parameters.groups[1])])) < 2.5).all()

@@ -58,7 +58,7 @@ class NestedSpecification(LinearUtility):
     def layout(self) -> Layout:
         """The kernel works on one nest at a time, so a block can be larger and stay in cache."""
         usual = super().layout
-        return replace(usual, numbers=usual.numbers * int(np.clip(len(self.nests or ()) // 5, 2, 8)))
+        return replace(usual, numbers=int(usual.numbers * np.clip(len(self.nests or ()) // 5, 1.4, 8)))
 
     @property
     def nest_columns(self) -> list[str]:
