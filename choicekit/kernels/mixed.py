@@ -5,12 +5,14 @@ The estimation code runs unchanged on NumPy and on CuPy arrays.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from choicekit.aliases import Array
 from choicekit.design.block import Block
+from choicekit.kernels import piece_products
 from choicekit.kernels.base import NOT_COMPUTED, Kernel, Posterior, Terms, log_sum_exp
 from choicekit.kernels.devices import Device, device_module, free_numbers, module_of, to_host
 from choicekit.kernels.draws import normal_points
@@ -21,6 +23,7 @@ from choicekit.kernels.tastes import Drawn, Tastes
 
 _CHUNK_NUMBERS = 120_000
 """How many (slot, case, draw) cells a CPU works on at once, so that they stay in its cache."""
+_TASKS_AT_ONCE = 16
 
 
 class People(NamedTuple):
@@ -77,8 +80,8 @@ class Mixed(Kernel[People]):
         """At most how many floats are held at once, which is while the Hessian is worked out."""
         (_, rows, size), pieces = panel.differences.shape, len(self.tastes.pieces.columns)
         factor_pairs = len(self.tastes.pieces.recipes) ** 2
-        by_draw = rows + (panel.tasks + 4) * pieces + factor_pairs + 8 * (size + 1)
-        return by_draw * self.draws + panel.tasks * pieces**2 + rows * (size**2 + factor_pairs + pieces)
+        by_draw = rows + 4 * pieces + factor_pairs + 2 * size**2 + (_TASKS_AT_ONCE + 8) * (size + 1)
+        return by_draw * self.draws + factor_pairs * size**2 // 2 + rows * (size**2 + factor_pairs + pieces)
 
     def _chunks(self, people: People) -> Iterator[People]:
         count, rows, _ = people.panel.differences.shape
@@ -122,46 +125,23 @@ class Mixed(Kernel[People]):
         # With the root of each draw's mass in the factors, every sum over draws is a plain matrix product.
         root_mass = xp.sqrt(integral.chances * panel.mass[:, None])[:, None]  # (person, 1, draw)
         factors *= root_mass
-        by_piece = factors[:, factor_of]  # (person, piece, draw)
-        if_known = self._mean_of_products(panel, integral.rival_shares, factors)
-        if_known -= self._product_of_means(panel, integral.rival_shares, by_piece)
-        piece_scores = by_weight[:, moved] * by_piece
-        information = owner.T @ (if_known - _gram(piece_scores)) @ owner + weighted.T @ scores
+        # The logit's own is a mean of products less each task's product of means. The scores' products go with those.
+        terms = chain(self._task_means(panel, integral.rival_shares), [by_weight[:, None]])
+        by_piece = piece_products.over_rows(pieces, panel.differences, integral.rival_shares, factors)
+        by_piece -= piece_products.over_terms(pieces, terms, panel.tasks + 1, factors)
+        information = owner.T @ by_piece @ owner + weighted.T @ scores
         if not self.tastes.is_linear:
-            information -= self.tastes.curvature(owner.T @ piece_scores * root_mass, integral.drawn)
+            piece_scores = by_weight[:, moved] * (factors * root_mass)[:, factor_of]
+            information -= self.tastes.curvature(owner.T @ piece_scores, integral.drawn)
         return value, weighted, information
 
-    # The logit's information is a covariance of two pieces' variables, times their factors. Both parts are
-    # (piece, piece), summed over cases and draws.
-
-    def _mean_of_products(self, panel: Panel, rival_shares: Array, factors: Array) -> Array:
-        """Summing over draws first keeps the pairs of weights out of that long sum."""
-        xp, pieces = module_of(factors), self.tastes.pieces
-        moved, factor_of = xp.asarray(pieces.columns), xp.asarray(pieces.factors)
-        kinds, size = len(pieces.recipes), self.tastes.size
-        by_row = xp.empty((*rival_shares.shape[:2], kinds, kinds))  # (person, row, factor, factor)
-        for first in range(kinds):
-            pairs = factors[:, first, None] * factors[:, first:]  # (person, second factor, draw)
-            by_row[:, :, first, first:] = by_row[:, :, first:, first] = rival_shares @ pairs.transpose(0, 2, 1)
-        rows = panel.differences.reshape(-1, size)  # (person and row, weight)
-        by_second = by_row.reshape(len(rows), kinds, kinds)[:, :, factor_of] * rows[:, None, moved]
-        products = rows.T @ by_second.reshape(len(rows), kinds * len(moved))
-        return products.reshape(size, kinds, len(moved))[moved, factor_of]
-
-    def _product_of_means(self, panel: Panel, rival_shares: Array, by_piece: Array) -> Array:
-        """A few tasks at a time, since the means of all would be the largest array by far."""
-        xp, (count, pieces, _) = module_of(by_piece), by_piece.shape
-        variables = panel.differences[:, :, xp.asarray(self.tastes.pieces.columns)]
-        variables = variables.reshape(count, -1, panel.tasks, pieces).transpose(
-            0, 2, 3, 1
-        )  # (person, task, piece, rival)
+    def _task_means(self, panel: Panel, rival_shares: Array) -> Iterator[Array]:
+        """Of the variables under the shares, as (person, task, weight, draw), for a few tasks at a time."""
+        count, size = len(rival_shares), self.tastes.size
+        variables = panel.differences.reshape(count, -1, panel.tasks, size).transpose(0, 2, 3, 1)
         shares = rival_shares.reshape(count, -1, panel.tasks, self.draws).transpose(0, 2, 1, 3)
-        step, total = max(_CHUNK_NUMBERS // by_piece.size, 1), xp.zeros((pieces, pieces))
-        for start in range(0, panel.tasks, step):
-            means = variables[:, start : start + step] @ shares[:, start : start + step]  # (person, task, piece, draw)
-            means *= by_piece[:, None]
-            total += _gram(means.reshape(-1, pieces, self.draws))
-        return total
+        for start in range(0, panel.tasks, _TASKS_AT_ONCE):
+            yield variables[:, start : start + _TASKS_AT_ONCE] @ shares[:, start : start + _TASKS_AT_ONCE]
 
     def evaluate(self, theta: Array, block: Block, prepared: People, order: int) -> Terms:
         chunks = (self._derivatives(theta, people, order) for people in self._chunks(prepared))
@@ -266,11 +246,6 @@ class Mixed(Kernel[People]):
 
     def slopes(self, theta: Array, block: Block, tangent: Block) -> Slopes:
         return self.kinds(theta, block).logit_slopes(block, tangent)
-
-
-def _gram(values: Array) -> Array:
-    """The products of the rows of (anything, row, draw), summed over the first and last axes."""
-    return (values @ values.transpose(0, 2, 1)).sum(axis=0)
 
 
 def _values(variables: Array, weights: Array, offset: Array | None) -> Array:
