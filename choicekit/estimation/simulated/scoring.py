@@ -4,8 +4,8 @@ Its Hessian costs ten gradients or more. On few draws it is also too noisy to st
 itself at any distance from where the draws were centred. The gradient at that centre is not.
 """
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from choicekit.design.block import Block
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, Search, bfgs_update, newton_step
-from choicekit.kernels.base import Kernel, Terms
+from choicekit.kernels.base import Kernel
 from choicekit.kernels.mixed import Mixed, People
 from choicekit.kernels.tastes import Tastes
+from choicekit.progress import count_pass
 
 _MEMORY = 12
 """How many past steps correct the information."""
@@ -24,6 +25,23 @@ _LEAST_VARIANCE = 0.3
 """Added to the variance of a posterior mean draw. Without it, steps on a spread near 0 would be far too long."""
 _VALUE_NOISE = 3.0
 """How far the log-likelihood may fall in a good step, because the draws have moved."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    likelihood: Likelihood
+    theta: Array
+    gradient: Array
+    information: Array
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.gradient).all() and np.isfinite(self.information).all())
+
+    @cached_property
+    def value(self) -> float:
+        """It takes another pass, which most steps do without."""
+        return self.likelihood(self.theta, 0).value
 
 
 def _moments(
@@ -41,7 +59,7 @@ def _moments(
     return weighted.sum(axis=1), (joint * mass) @ joint.T, mass.sum()
 
 
-def scoring_terms(kernel: Mixed, blocks: Blocks[Block], theta: Array) -> Terms:
+def scoring_terms(kernel: Mixed, blocks: Blocks[Block], theta: Array) -> Scored:
     """With an information that is positive, and needs only a few people to a taste however many parameters there are.
 
     A parameter's score is about that of its weight's mean times its driver. If both are normal, the covariance of
@@ -57,14 +75,15 @@ def scoring_terms(kernel: Mixed, blocks: Blocks[Block], theta: Array) -> Terms:
     scales = slice(len(products) - kernel.scale_count, None)
     information = np.pad(of_tastes, (0, kernel.scale_count))
     information[len(weights) :, len(weights) :] = products[scales, scales]
-    return Terms(likelihood(theta, 0).value, gradient, information)
+    count_pass()
+    return Scored(likelihood, theta, gradient, information)
 
 
 def climb_by_scoring(kernel: Mixed, blocks: Blocks[Block], theta: Array, search: Search) -> Optimum:
-    """Come near the top. Whether it is one is left for the exact Hessian to say."""
+    """Come near the top. Whether it is one, and how high, is left for the exact Hessian's pass to say."""
     terms, length, steps = scoring_terms(kernel, blocks, theta), 1.0, 0
     if not terms.is_finite:
-        return Optimum(theta, terms.value, terms.information, 0, None)
+        return Optimum(theta, np.nan, terms.information, 0, None)
     past: list[tuple[Array, Array]] = []  # Each move, and the fall in the gradient over it.
     while True:
         information = terms.information
@@ -73,10 +92,11 @@ def climb_by_scoring(kernel: Mixed, blocks: Blocks[Block], theta: Array, search:
         step = search.whole(newton_step(search.free(terms.gradient), search.free(information))[0])
         decrement = float(step @ terms.gradient)
         if decrement < search.tolerance or steps == search.maxiter:
-            return Optimum(theta, terms.value, information, steps, None, decrement)
+            return Optimum(theta, np.nan, information, steps, None, decrement)
         move, steps = length * step, steps + 1
         trial = scoring_terms(kernel, blocks, theta + move)
-        is_sound = trial.is_finite and trial.value > terms.value - _VALUE_NOISE
+        is_short = move @ terms.gradient < _VALUE_NOISE
+        is_sound = trial.is_finite and (is_short or trial.value > terms.value - _VALUE_NOISE)
         if is_sound:
             past.append((move, terms.gradient - trial.gradient))
         # A small gain shows in the slopes at both ends, and is lost in the noise of the values.
