@@ -127,7 +127,8 @@ def _similar_units(widths: Array, tasks: Array) -> Iterator[Array]:
 
 
 def _piece_count(items: int, numbers_each: int, budget: int) -> int:
-    return min(items, -(-items * numbers_each // budget))
+    count = -(-items * numbers_each // budget)
+    return min(items, 4 if count == 3 else count)  # Three would leave one of two or four cores idle.
 
 
 def _even_pieces(items: Array, numbers_each: int, budget: int) -> list[Array]:
