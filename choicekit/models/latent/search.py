@@ -91,7 +91,7 @@ class ClassSearch:
             is_users = bool(self.problem.start) and not ends
             theta, search = self.problem.begin(start, use_start=is_users)
             if not is_users:  # EM is sure-footed far from a maximum, and Newton is fast near one.
-                theta = maximise(self.em, theta, search.brief(4, tolerance=1.0)).theta
+                theta = maximise(self.em, theta, search.brief(4, tolerance=1.0), last_order=0).theta
             ends.append(maximise(self.likelihood, theta, search.brief(60, tolerance=1e-3)))
             if len(ends) >= self._starts_wanted(ends):
                 break
