@@ -82,12 +82,6 @@ def other_model(name: str, make: Callable[[int], pd.DataFrame], **options: Any) 
     return prepare
 
 
-def tastes(cases: int) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
-    x, own = rng.normal(size=(cases, 4, 6)), np.repeat(rng.normal(0.3, 0.7, (cases // 12, 6)), 12, axis=0)
-    return workloads.long_table(x, np.einsum("njk,nk->nj", x, own), rng, 12)
-
-
 def command(*words: Any) -> Job:
     return lambda: subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
 
@@ -115,7 +109,7 @@ CALLS: list[Call] = [
     (
         "fit, mixed with 6 tastes",
         60_000,
-        other_model("MixedLogit", tastes, random={f"x{k}": "normal" for k in range(6)}),
+        other_model("MixedLogit", lambda n: workloads.tastes(n // 10, 6), random="normal"),
     ),
     ("fit, context", 100_000, other_model("ContextLogit", plain, attributes={"x0": "lower", "x1": "higher"})),
     ("pandas.read_csv", 250_000, lambda n: partial(pd.read_csv, saved(n))),
@@ -127,11 +121,6 @@ CALLS: list[Call] = [
     ("validate, 5 folds", 250_000, asking(ck.validate)),
     ("iia_test verdict, 30 brands", 20_000, asking(lambda fit: ck.iia_test(fit).pvalue, thirty_brands)),
     ("iia_test everything, 30 brands", 20_000, asking(lambda fit: repr(ck.iia_test(fit)), thirty_brands)),
-    (
-        "report, 30 brands",
-        20_000,
-        asking(lambda fit: ck.report(fit, f"{FOLDER.name}/r.html", price="x0"), thirty_brands),
-    ),
     ("command line fit", 250_000, command_line_fit),
 ]
 

@@ -21,12 +21,25 @@ logitr_mixed <- function(correlation = FALSE) {
 
 logitr_correlated <- function() logitr_mixed(correlation = TRUE)
 
-choicer_nested <- function() {
-  table <- data.table::as.data.table(transform(frame, nest = alt %/% 3 + 1, alt = alt + 1))
-  fit <- run_nestlogit(table, "case", "alt", "choice", variables, "nest", keep_data = FALSE)
+if (package == "choicer") frame <- data.table::as.data.table(transform(frame, nest = alt %/% 3 + 1, alt = alt + 1))
+
+choicer <- function(run, ...) {
+  fit <- run(frame, "case", "alt", "choice", ..., keep_data = FALSE)
   errors <- sqrt(diag(vcov(fit)))
   logLik(fit)
 }
+
+choicer_logit <- function() choicer(run_mnlogit, variables)
+
+choicer_nested <- function() choicer(run_nestlogit, variables, "nest")
+
+# With as many draws as logitr takes by default.
+choicer_mixed <- function(correlation = FALSE) {
+  choicer(run_mxlogit, random_var_cols = variables, rc_mean = TRUE, person_col = "person",
+          S = 500L, rc_correlation = correlation, use_asc = FALSE)
+}
+
+choicer_correlated <- function() choicer_mixed(correlation = TRUE)
 
 seconds <- c()
 for (run in seq_len(min(as.integer(arguments[3]), 3))) {

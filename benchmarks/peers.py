@@ -8,7 +8,6 @@ those that environments.py names as coming from GitHub.
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -29,29 +28,40 @@ ENVIRONMENT = {
 
 
 def measure(contender: str, frame: pd.DataFrame, folder: Path) -> dict[str, Any]:
-    """One process for a single fit, timed from outside, and another for the median of warm fits."""
+    """One process for a single fit, timed from outside, and another for the fastest of some warm fits."""
     if (tool := contender.split("_")[0]) in ("mlogit", *FROM_GITHUB):
         frame.to_csv(folder / "data.csv", index=False)
         command = [rscript(tool), HERE / "contenders.R", contender, folder / "data.csv"]
     else:
         command = [python(tool), HERE / "contenders.py", contender, folder / "data.npz"]
 
+    # choicer has its own threads, and warns if OpenBLAS has some too.
+    environment = ENVIRONMENT | ({"OPENBLAS_NUM_THREADS": "1"} if tool == "choicer" else {})
+
     def run(repeats: int) -> tuple[float, dict[str, Any]]:
         started = time.perf_counter()
-        output = subprocess.run([*command, str(repeats)], env=ENVIRONMENT, capture_output=True, text=True, check=False)
+        output = subprocess.run([*command, str(repeats)], env=environment, capture_output=True, text=True, check=False)
         if output.returncode:
             raise RuntimeError(f"{contender} failed:\n{output.stderr[-2000:]}")
         return time.perf_counter() - started, json.loads(output.stdout.splitlines()[-1])
 
     warm = run(40)[1]["seconds"][1:]
     whole, single = run(1)
-    times = {"warm s": statistics.median(warm), "first fit s": single["seconds"][0], "process s": whole}
+    times = {"warm s": min(warm), "first fit s": single["seconds"][0], "process s": whole}
     return {
         "version": single["version"],
         **times,
         "peak MB": round(single["megabytes"]),
         "log-likelihood": single["llf"],
     }
+
+
+def side_by_side(contenders: list[str], frame: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """Each one's best of up to three turns, since a shared machine has slow spells."""
+    turns, started = [], time.perf_counter()
+    while len(turns) < 3 and time.perf_counter() - started < 60:
+        turns.append(pd.DataFrame.from_dict({each: measure(each, frame, folder) for each in contenders}, "index"))
+    return pd.concat(turns).groupby(level=0, sort=False).min()
 
 
 def main(names: list[str]) -> None:
@@ -62,9 +72,7 @@ def main(names: list[str]) -> None:
             with tempfile.TemporaryDirectory() as folder:
                 frame = work.make()
                 np.savez(Path(folder) / "data.npz", **{column: frame[column].to_numpy() for column in frame})
-                table = pd.DataFrame.from_dict(
-                    {each: measure(each, frame, Path(folder)) for each in work.contenders}, orient="index"
-                )
+                table = side_by_side(work.contenders, frame, Path(folder))
         except FileNotFoundError as error:
             print(f"Skipped: {error}")
             continue

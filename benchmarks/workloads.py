@@ -65,6 +65,16 @@ def segments(people: int = 5000, tasks: int = 10, size: int = 4, variables: int 
     return long_table(x, np.einsum("njk,nk->nj", x, own), rng, tasks)
 
 
+def tastes(people: int, variables: int, tasks: int = 10, size: int = 4, correlation: float = 0.0) -> pd.DataFrame:
+    """Normal tastes, of which every pair has the same correlation."""
+    rng = np.random.default_rng(0)
+    own = (1 - correlation) ** 0.5 * rng.normal(size=(people, variables))
+    own += correlation**0.5 * rng.normal(size=(people, 1))
+    weights = (rng.normal(0, 1, variables) + 0.8 * own) * min(1, (6 / variables) ** 0.5)
+    x = rng.normal(size=(people * tasks, size, variables))
+    return long_table(x, np.einsum("njk,nk->nj", x, np.repeat(weights, tasks, axis=0)), rng, tasks)
+
+
 def sales(stores: int, weeks: int, products: int) -> pd.DataFrame:
     """Shares with an endogenous price. Across several stores, one row in twenty is off the shelf."""
     rng = np.random.default_rng(0)
@@ -140,11 +150,11 @@ class Workload:
     """How far below choicekit's log-likelihood a peer may stop and still count."""
 
 
-_LOGITS = ["choicekit_logit", "xlogit_outer", "xlogit_hessian"]
+_LOGITS = ["choicekit_logit", "xlogit_outer", "choicer_logit", "xlogit_hessian"]
 WORKLOADS = {
     "cracker": Workload("Logit, cracker data", cracker, _LOGITS, 4),
-    "logit": Workload("Logit, 200,000 × 10 × 10 + constants", lambda: logit(200_000, 10, 10), _LOGITS[:2], 8),
-    "brands": Workload("Logit, 20,000 × 60 × 4 + constants", lambda: logit(20_000, 60, 4), _LOGITS[:2], 12),
+    "logit": Workload("Logit, 200,000 × 10 × 10 + constants", lambda: logit(200_000, 10, 10), _LOGITS[:3], 8),
+    "brands": Workload("Logit, 20,000 × 60 × 4 + constants", lambda: logit(20_000, 60, 4), _LOGITS[:3], 12),
     "binary": Workload(
         "Binary, 1,000,000 × 20",
         lambda: regression(1_000_000, 20, 2),
@@ -162,10 +172,18 @@ WORKLOADS = {
     ),
     "crossed": Workload("Cross-nested, Swissmetro data", swissmetro, ["choicekit_crossed", "biogeme_crossed"], 20),
     "mixed": Workload(
-        "Mixed, electricity data, 6 normal tastes", electricity, ["choicekit_mixed", "logitr_mixed"], 20, 30
+        "Mixed, electricity data, 6 normal tastes",
+        electricity,
+        ["choicekit_mixed", "logitr_mixed", "choicer_mixed"],
+        20,
+        30,
     ),
     "correlated": Workload(
-        "Mixed, camera data, 10 correlated tastes", camera, ["choicekit_correlated", "logitr_correlated"], 5, 200
+        "Mixed, camera data, 10 correlated tastes",
+        camera,
+        ["choicekit_correlated", "logitr_correlated", "choicer_correlated"],
+        5,
+        200,
     ),
     "latent": Workload(
         "Latent class, 5,000 × 10 × 4 × 6, 3 classes, one start",
