@@ -304,6 +304,16 @@ class TestManyCorrelatedTastes:
         assert "is estimated as singular" in " ".join(str(singular[0].summary()).split())
 
 
+def test_tastes_that_do_not_vary_do_not_keep_the_search_going():
+    steps = []
+    for seed in range(6):
+        model = ck.MixedLogit(
+            "price + quality", data_of(logit_frame(1200, tasks=6, seed=seed), panel="person"), random="normal", draws=32
+        )
+        steps.append(model.fit().estimation.iterations)
+    assert max(steps) < 50
+
+
 class DeviceArray(np.ndarray):
     """Like a CuPy array, it refuses to be combined with an array that is on the host."""
 

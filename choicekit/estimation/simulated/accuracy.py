@@ -43,8 +43,8 @@ def unsettled(optimum: Optimum, last: Point) -> Simulated:
     return Simulated(optimum._replace(theta=theta, failure=failure, iterations=steps), search, kernel, np.nan, np.nan)
 
 
-def turned_positive(kernel: Mixed, theta: Array, search: Search) -> Array:
-    for held in ((), search.held):
+def turned_positive(kernel: Mixed, theta: Array, search: Search, staying: tuple[int, ...] = ()) -> Array:
+    for held in (staying, staying + search.held):
         if search.allows((turned := kernel.tastes.turned_positive(theta, held)) - theta):
             return turned
     return theta

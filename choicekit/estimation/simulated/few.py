@@ -48,12 +48,16 @@ def _approach(start: Point, blocks: Blocks[Block]) -> Point:
 def _finish(start: Point, blocks: Blocks[Block], parameters: Parameters, may_add_draws: bool) -> Simulated:
     """Climb to the very top, with the draws centred again, or added to, until they serve."""
     kernel, theta, search, steps = start
+    has_turned = np.zeros(len(theta), bool)
     while True:
         set_stage(f"{kernel.draws:,} draws")
         kernel = replace(kernel, anchor=theta)
         likelihood = Likelihood(kernel, blocks)
         optimum = maximise(likelihood, theta, search.brief(4, tolerance=0.01))
-        theta, steps = turned_positive(kernel, optimum.theta, search), steps + optimum.iterations
+        # The draws' noise can tilt a deviation near 0 below it every time. It then stays there, to be held at 0.
+        is_tilted = has_turned & (np.square(optimum.theta) * np.abs(np.diagonal(optimum.information)) < 4)
+        theta = turned_positive(kernel, optimum.theta, search, staying=tuple(np.flatnonzero(is_tilted)))
+        has_turned, steps = has_turned | (theta != optimum.theta), steps + optimum.iterations
         if optimum.failure and (steps >= search.maxiter or not optimum.iterations):
             return unsettled(optimum, Point(kernel, theta, search, steps))
         if optimum.failure or (steps < _MOST_RECENTRING and _is_far_from_anchor(optimum, theta, kernel.anchor)):
