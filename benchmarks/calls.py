@@ -109,6 +109,11 @@ CALLS: list[Call] = [
     (
         "fit, mixed with 6 tastes",
         60_000,
+        other_model("MixedLogit", lambda n: workloads.tastes(n // 10, 6), random={f"x{k}": "normal" for k in range(6)}),
+    ),
+    (
+        "fit, mixed, 3 more that do not vary",
+        60_000,
         other_model("MixedLogit", lambda n: workloads.tastes(n // 10, 6), random="normal"),
     ),
     ("fit, context", 100_000, other_model("ContextLogit", plain, attributes={"x0": "lower", "x1": "higher"})),

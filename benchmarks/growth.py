@@ -149,7 +149,7 @@ CALLS: dict[tuple[str, int], dict[str, Callable[[int], Any]]] = {
             "design", "--attribute", "a=1,2,3,4", "--attribute", "b=x,y,z", "--attribute", "c=u,v", "--versions", n
         ),
     },
-    ("people", 5000): {
+    ("people", 3000): {
         "simulate": lambda n: plan().simulate(n, spread=1),
         "read_survey": lambda n: ck.read_survey(*survey_files(n)[::2]),
         "counts": lambda n: ck.counts(survey(n), by="segment"),
