@@ -52,25 +52,26 @@ def tie(theta: Array, search: Search, parameters: Parameters, ties: Sequence[Tie
     return theta, search
 
 
+def newly_reached(optimum: Optimum, search: Search, parameters: Parameters) -> dict[int, float]:
+    """The bounds that have been reached by parameters that the search does not hold yet."""
+    bounds = parameters.bounds_reached(optimum.theta, optimum.information)
+    return {place: value for place, value in bounds.items() if place not in search.held}
+
+
 def maximise_within_bounds(
     objective: Objective, start: Optimum, search: Search, parameters: Parameters, secant: bool = False
 ) -> tuple[Optimum, Search]:
     """Finish a climb, holding each parameter that reaches a bound unless the likelihood then rises away from it."""
-
-    def reached(optimum: Optimum, search: Search) -> dict[int, float]:
-        bounds = parameters.bounds_reached(optimum.theta, optimum.information)
-        return {place: value for place, value in bounds.items() if place not in search.held}
-
     optimum = start
-    if not start.failure and start.decrement >= search.tolerance and not reached(start, search):
+    if not start.failure and start.decrement >= search.tolerance and not newly_reached(start, search, parameters):
         optimum = maximise(objective, start.theta, search, secant=secant)
-    while bounds := reached(optimum, search):
+    while bounds := newly_reached(optimum, search, parameters):
         theta, narrower = hold(optimum.theta, search, parameters, bounds)
         optimum = maximise(objective, theta, narrower, secant=secant)
         # The bound may itself have trapped the search. Inside is away from 0.
         if any(bounds.values()) and (objective(optimum.theta, 1).gradient * optimum.theta)[list(bounds)].max() > 0:
             released = maximise(objective, optimum.theta, search, secant=secant)
-            if not reached(released, search):
+            if not newly_reached(released, search, parameters):
                 return released, search
         search = narrower
     return optimum, search

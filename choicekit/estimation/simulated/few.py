@@ -6,7 +6,7 @@ import numpy as np
 
 from choicekit.aliases import Array
 from choicekit.design.block import Block
-from choicekit.estimation.active_set import hold, maximise_within_bounds
+from choicekit.estimation.active_set import hold, maximise_within_bounds, newly_reached
 from choicekit.estimation.blocks import Blocks
 from choicekit.estimation.likelihood import Likelihood
 from choicekit.estimation.optimiser import Optimum, maximise
@@ -63,9 +63,7 @@ def _finish(start: Point, blocks: Blocks[Block], parameters: Parameters, may_add
         if optimum.failure or (steps < _MOST_RECENTRING and _is_far_from_anchor(optimum, theta, kernel.anchor)):
             continue
         # A deviation that will be held at 0 has no error to lessen.
-        reached = parameters.bounds_reached(optimum.theta, optimum.information)
-        at_bounds = {place: value for place, value in reached.items() if place not in search.held}
-        narrower = hold(optimum.theta, search, parameters, at_bounds)[1]
+        narrower = hold(optimum.theta, search, parameters, newly_reached(optimum, search, parameters))[1]
         error, llf_error = simulation_error(kernel, blocks, optimum, narrower)
         if not may_add_draws or not error > ACCEPTED_ERROR or kernel.draws == MOST_DRAWS:
             break
