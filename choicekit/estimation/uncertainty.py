@@ -16,6 +16,13 @@ from choicekit.errors import ChoiceKitError
 from choicekit.estimation.covariance import Covariance, square_root
 
 
+def joint_pvalue(squares: Array, count: int, df: int | None) -> Array:
+    """Of sums of `count` squared z statistics, from χ²; or of t statistics with `df` degrees of freedom, from F."""
+    from scipy.special import chdtrc, fdtrc
+
+    return chdtrc(count, squares) if df is None else fdtrc(count, df, squares / count)
+
+
 class Interval(NamedTuple):
     estimate: Array
     lower: Array

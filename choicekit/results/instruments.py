@@ -10,6 +10,7 @@ from choicekit.display.numbers import Format, cell
 from choicekit.display.sections import Heading, Section, Table, Text
 from choicekit.errors import listing
 from choicekit.estimation.instrumented import WEAK, ReducedForm
+from choicekit.estimation.uncertainty import joint_pvalue
 from choicekit.results.specification import Specification
 
 _MOST_SHOWN = 30
@@ -51,13 +52,11 @@ def first_stage_sections(reduced: ReducedForm) -> list[Section]:
 
 def exogeneity_test(params: pd.Series, covariance: pd.DataFrame, stage: FirstStage, df: int | None) -> list[Section]:
     """Wald's test that the residuals have no weight."""
-    from scipy.special import chdtrc, fdtrc
-
     names = [name for name in stage.residuals if covariance.loc[name, name] > 0]
     if not names:
         return []
     statistic = params[names] @ np.linalg.solve(covariance.loc[names, names], params[names])
-    pvalue = chdtrc(len(names), statistic) if df is None else fdtrc(len(names), df, statistic / len(names))
+    pvalue = joint_pvalue(statistic, len(names), df)
     verdict = "so the instruments are needed" if pvalue < 0.05 else "so the data do not show that they are needed"
     shown = "< 0.001" if pvalue < 0.001 else f"= {pvalue:.3f}"
     words = f"χ² = {statistic:.2f} on {len(names)} df, p {shown}, {verdict}. The standard errors allow for both steps."

@@ -11,6 +11,7 @@ from choicekit.design.slopes import linear_weight
 from choicekit.display.estimate import Estimate
 from choicekit.display.sections import Section, Table, Text
 from choicekit.errors import listing
+from choicekit.estimation.uncertainty import joint_pvalue
 from choicekit.models.mixed.specification import POPULATION, MixedSpecification
 from choicekit.progress import with_progress
 from choicekit.results.alerts import refuse_undeclared_outside
@@ -88,12 +89,9 @@ class MixedFit(MixtureFit):
 
         Such a deviation is the length of a row of k estimates, so noise alone makes its square a χ² with up to k df.
         """
-        from scipy.special import chdtrc, fdtrc
-
-        pvalues, names, df = super().pvalues, self._correlated_deviations, self.uncertainty.df
-        if count := len(names):
-            squares = self.tvalues[names] ** 2
-            pvalues[names] = chdtrc(count, squares) if df is None else fdtrc(count, df, squares / count)
+        pvalues = super().pvalues
+        if names := self._correlated_deviations:
+            pvalues[names] = joint_pvalue(self.tvalues[names] ** 2, len(names), self.uncertainty.df)
         return pvalues
 
     def model_alerts(self) -> list[str]:
