@@ -35,17 +35,16 @@ def over_terms(pieces: Pieces, batches: Iterable[Array], count: int, factors: Ar
     if (size * (kinds + 1)) ** 2 > count * len(pieces.columns) ** 2:
         moved, by_piece = xp.asarray(pieces.columns), factors.take(xp.asarray(pieces.factors), axis=1)
         terms = (batch[:, term] for batch in batches for term in range(batch.shape[1]))
-        return sum((_gram(values.take(moved, axis=1), by_piece) for values in terms), xp.zeros(()))
+        total = xp.zeros((len(moved), len(moved)))
+        for term in terms:
+            values = term.take(moved, axis=1)  # (person, piece, draw)
+            values *= by_piece
+            total += (values @ values.transpose(0, 2, 1)).sum(axis=0)
+        return total
     # Correlated tastes pair most weights with most factors, so it is less work to sum over the terms first.
     of_weights = sum(map(_pair_products, batches))
     sums = (of_weights @ _pair_products(factors[:, None]).transpose(0, 2, 1)).sum(axis=0)
     return sums[xp.asarray(_pair_places(pieces.columns, size)), xp.asarray(_pair_places(pieces.factors, kinds))]
-
-
-def _gram(values: Array, multipliers: Array) -> Array:
-    """It overwrites `values`."""
-    values *= multipliers
-    return (values @ values.transpose(0, 2, 1)).sum(axis=0)
 
 
 def _pair_products(values: Array) -> Array:
