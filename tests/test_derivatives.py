@@ -78,6 +78,14 @@ def check(model, hessian=True):
     np.testing.assert_allclose(scores, terms.gradient, atol=1e-9)
 
 
+@pytest.mark.parametrize("price", ["normal", "-lognormal"])
+def test_a_mixed_logit_whose_every_weight_is_correlated(price):
+    """With many tasks, its Hessian is summed by pairs of weights, and in several batches."""
+    data = data_of(thinned(logit_frame(200, tasks=20), 0.8), panel="person")
+    random = {"price": price, "quality": "normal", "asc": "normal"}
+    check(ck.MixedLogit("price + quality", data, random=random, correlated=True, draws=16))
+
+
 class TestAProbitByItsCovariance:
     @pytest.fixture
     def entries(self):
